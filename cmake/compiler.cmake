@@ -1,0 +1,51 @@
+# Compiler settings that every target shares, and the rule that makes a layer.
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_INSTALL_RPATH "$ORIGIN")
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+# The hot loops are generated at run time or are oneDNN's; -O3 would only lengthen the build.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_C_COMPILER_LAUNCHER ${CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+add_compile_options(-fno-semantic-interposition $<$<COMPILE_LANGUAGE:CXX>:-fvisibility-inlines-hidden>)
+
+add_library(glassine_warnings INTERFACE)
+target_compile_options(glassine_warnings INTERFACE
+  -Wall -Wextra -Wno-missing-field-initializers
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>  # GCC 12 misreads std::string's own code.
+  $<$<BOOL:${GLASSINE_DEVELOPER}>:-Werror>)
+
+# Where shared libraries are installed: beside the extension module in a wheel.
+if(SKBUILD)
+  set(GLASSINE_LIBRARY_DIR glassine)
+  set(GLASSINE_COMMAND_DIR ${SKBUILD_SCRIPTS_DIR})
+else()
+  set(GLASSINE_LIBRARY_DIR lib)
+  set(GLASSINE_COMMAND_DIR bin)
+endif()
+
+# Gives `target` an include folder that holds only src/<layer>, so that "layer/file.h" resolves for
+# the targets that link it and for no other.
+function(glassine_layer target layer)
+  set(root ${PROJECT_BINARY_DIR}/layers/${layer})
+  file(MAKE_DIRECTORY ${root})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/${layer} ${root}/${layer} SYMBOLIC)
+  add_library(${target}_headers INTERFACE)
+  target_include_directories(${target}_headers INTERFACE ${root})
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(${target} PRIVATE ${target}_headers glassine_warnings)
+endfunction()

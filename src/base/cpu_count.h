@@ -1,0 +1,8 @@
+#pragma once
+
+namespace glassine {
+
+// The smaller of the affinity mask's size and the cgroup's quota, and at least 1.
+int usable_cpu_count();
+
+}  // namespace glassine

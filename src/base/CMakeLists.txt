@@ -1,6 +1,8 @@
 find_package(fmt REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
-add_library(glassine_base STATIC fail.cpp)
+add_library(glassine_base STATIC checksum.cpp cpu_count.cpp fail.cpp files.cpp progress.cpp text.cpp)
 glassine_layer(glassine_base base)
+target_include_directories(glassine_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(glassine_base PRIVATE fmt::fmt)
 target_link_libraries(glassine_base_headers INTERFACE fmt::fmt)

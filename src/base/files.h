@@ -1,18 +1,58 @@
-// File operations that leave nothing half done.
+// File operations that leave nothing half done. Failures throw an Error of kind `io` that names the path.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
 
 namespace glassine {
 
-std::string read_file(const std::filesystem::path& path);
+// Reads to the end of the file or to `most_bytes`, whichever comes first.
+std::string read_file(const std::filesystem::path& path, size_t most_bytes = SIZE_MAX);
 
 // Writes a uniquely named neighbour and renames it, so that readers see the old file or the new one.
 void write_file_atomically(const std::filesystem::path& path, std::string_view content);
 
 // Makes the folder and its missing parents with mode 0750.
 void make_folders(const std::filesystem::path& path);
+
+// Capital letters that make a name unique among processes and machines that share a folder.
+std::string random_letters(size_t count);
+
+// Closes a file descriptor when it goes out of scope.
+class Descriptor {
+ public:
+  explicit Descriptor(int number) noexcept : number_(number) {}
+  ~Descriptor();
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  int get() const noexcept { return number_; }
+  int release() noexcept;
+
+ private:
+  int number_;
+};
+
+// A file of mode 0640, written piece by piece, that takes its name only on `commit`.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path);
+  ~AtomicFile();
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+
+  // Unbuffered: pass large pieces.
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  [[noreturn]] void fail_to_write() const;
+
+  std::filesystem::path path_, draft_;
+  Descriptor file_;
+  bool committed_ = false;
+};
 
 }  // namespace glassine

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "recorder/clock.h"
+
 namespace glassine::recorder {
 
 // Names a static description that many events share. Ids hold for the life of the process.
@@ -42,10 +44,7 @@ extern std::atomic<bool> recording;
 
 inline bool enabled() noexcept { return detail::recording.load(std::memory_order_relaxed); }
 
-// Reads the capture's clock, in its own ticks.
-uint64_t now() noexcept;
-
-// Records that the calling thread spent from `start` until now at `site`.
+// Records that the calling thread spent from `start`, a reading of `now()`, until now at `site`.
 void finish_span(SiteId site, uint64_t start) noexcept;
 
 class Span {

@@ -1,0 +1,101 @@
+#include "base/files.h"
+
+#include <fcntl.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include "base/fail.h"
+
+namespace glassine {
+namespace {
+
+[[noreturn]] void fail_on(const char* action, const std::filesystem::path& path, int error_number) {
+  fail_system(fmt::format("cannot {} '{}'", action, path.native()), error_number);
+}
+
+}  // namespace
+
+std::string read_file(const std::filesystem::path& path, size_t most_bytes) {
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status{};
+  if (file.get() < 0 || ::fstat(file.get(), &status) != 0) fail_on("read", path, errno);
+
+  // The size is only a hint: files in /proc report none, and others may be growing.
+  constexpr size_t kSlack = 4096;
+  std::string content(std::min(static_cast<size_t>(status.st_size) + kSlack, most_bytes), '\0');
+  size_t filled = 0;
+  while (filled < most_bytes) {
+    if (filled == content.size()) content.resize(std::min(2 * filled, most_bytes));
+    const ssize_t count = ::read(file.get(), content.data() + filled, content.size() - filled);
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) fail_on("read", path, errno);
+    if (count > 0) filled += count;
+  }
+  content.resize(filled);
+  return content;
+}
+
+void write_file_atomically(const std::filesystem::path& path, std::string_view content) {
+  AtomicFile file(path);
+  file.write(content);
+  file.commit();
+}
+
+void make_folders(const std::filesystem::path& path) {
+  std::filesystem::path folder;
+  for (const std::filesystem::path& part : path) {
+    folder /= part;
+    if (::mkdir(folder.c_str(), 0750) == 0) continue;
+    const int error_number = errno;
+    std::error_code ignored;
+    if (std::filesystem::is_directory(folder, ignored)) continue;
+    fail_on("make the folder", folder, error_number == EEXIST ? ENOTDIR : error_number);
+  }
+}
+
+std::string random_letters(size_t count) {
+  std::string letters(count, '\0');
+  if (::getentropy(letters.data(), count) != 0) fail_system("cannot draw a random name", errno);
+  for (char& letter : letters) letter = static_cast<char>('A' + static_cast<unsigned char>(letter) % 26);
+  return letters;
+}
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) ::close(number_);
+}
+
+int Descriptor::release() noexcept { return std::exchange(number_, -1); }
+
+AtomicFile::AtomicFile(std::filesystem::path path)
+    : path_(std::move(path)),
+      draft_(path_.parent_path() / fmt::format(".{}.part", random_letters(16))),
+      file_(::open(draft_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640)) {
+  if (file_.get() < 0) fail_to_write();
+}
+
+AtomicFile::~AtomicFile() {
+  if (!committed_) ::unlink(draft_.c_str());
+}
+
+void AtomicFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(file_.get(), bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) fail_to_write();
+    if (count > 0) bytes.remove_prefix(count);
+  }
+}
+
+void AtomicFile::commit() {
+  // Network file systems report a failed write only on closing.
+  if (::close(file_.release()) != 0 || ::rename(draft_.c_str(), path_.c_str()) != 0) fail_to_write();
+  committed_ = true;
+}
+
+void AtomicFile::fail_to_write() const { fail_on("write", path_, errno); }
+
+}  // namespace glassine

@@ -1,0 +1,53 @@
+// Appends chunks to one capture file. The caller serialises all calls.
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "recorder/format.h"
+
+namespace glassine::recorder {
+
+struct Unmap {
+  size_t offset_in_page = 0, size = 0;
+  void operator()(char* data) const noexcept;
+};
+// Bytes of the file in memory. What is stored there survives the process.
+using Mapping = std::unique_ptr<char, Unmap>;
+
+class CaptureFile {
+ public:
+  // Throws if the file cannot be made.
+  CaptureFile(std::string path, int64_t started_ns);
+  ~CaptureFile();
+  CaptureFile(const CaptureFile&) = delete;
+  CaptureFile& operator=(const CaptureFile&) = delete;
+
+  // Appends the whole chunk, or nothing and returns false with `errno` set.
+  bool append(format::ChunkType type, std::string_view payload) noexcept;
+
+  // Appends a ring chunk of zeros and maps its payload. Null where there is no room.
+  Mapping append_ring(uint32_t size) noexcept;
+
+  format::FileHeader& header() noexcept { return *reinterpret_cast<format::FileHeader*>(header_.get()); }
+
+ private:
+  bool is_our_file(int descriptor) const noexcept;
+  bool can_grow_to(uint64_t length) noexcept;
+  bool write_at(uint64_t offset, std::string_view bytes) const noexcept;
+  bool write_chunk_header(format::ChunkType type, size_t size, uint32_t payload_checksum) const noexcept;
+  Mapping reserve_and_map(uint64_t offset, size_t size) const noexcept;
+  bool settle(bool written, uint64_t length) noexcept;
+
+  std::string path_;
+  int descriptor_ = -1;
+  dev_t device_ = 0;
+  ino_t inode_ = 0;
+  uint64_t length_ = sizeof(format::FileHeader);
+  Mapping header_;
+};
+
+}  // namespace glassine::recorder

@@ -1,0 +1,61 @@
+// One thread's events, in memory that is mapped from the capture file. Only the owning thread calls it.
+#pragma once
+
+#include <atomic>
+#include <span>
+#include <string_view>
+
+#include "recorder/format.h"
+
+namespace glassine::recorder {
+
+class Ring {
+ public:
+  // Has no room, so that a thread's first event takes the same branch as a full ring.
+  constexpr Ring() = default;
+
+  Ring(char* memory, uint32_t capacity) noexcept
+      : header_(reinterpret_cast<format::RingHeader*>(memory)), capacity_(capacity) {}
+
+  static uint32_t bytes_for(uint32_t slots) noexcept {
+    return sizeof(format::RingHeader) + slots * sizeof(format::Slot);
+  }
+
+  explicit operator bool() const noexcept { return header_ != nullptr; }
+  format::RingHeader& header() const noexcept { return *header_; }
+
+  // Stores an event and its arguments together, or returns false if they do not fit.
+  template <class... Slots>
+  bool try_push(Slots... pushed) noexcept {
+    if (capacity_ == 0) return false;
+    const uint64_t state = header_->state;
+    auto next = static_cast<uint32_t>(state);
+    if (next + sizeof...(pushed) > capacity_) return false;
+    ((slots()[next++] = pushed), ...);
+    publish(state + sizeof...(pushed));
+    return true;
+  }
+
+  std::span<const format::Slot> filled() const noexcept { return {slots(), header_->filled()}; }
+
+  // The payload of an events chunk.
+  std::string_view bytes() const noexcept {
+    return {reinterpret_cast<const char*>(header_), bytes_for(header_->filled())};
+  }
+
+  void begin_next_lap() noexcept { publish(uint64_t{header_->lap() + 1} << 32); }
+
+ private:
+  format::Slot* slots() const noexcept { return reinterpret_cast<format::Slot*>(header_ + 1); }
+
+  // A kill can fall between any two stores, so none may move across this one in either direction.
+  void publish(uint64_t state) noexcept {
+    std::atomic_ref(header_->state).store(state, std::memory_order_release);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+
+  format::RingHeader* header_ = nullptr;
+  uint32_t capacity_ = 0;
+};
+
+}  // namespace glassine::recorder

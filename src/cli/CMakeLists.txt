@@ -1,0 +1,13 @@
+find_package(CLI11 REQUIRED)
+
+add_executable(glassine_cli child.cpp console.cpp main.cpp record.cpp summary.cpp)
+set_target_properties(glassine_cli PROPERTIES OUTPUT_NAME glassine)
+glassine_layer(glassine_cli cli)
+target_link_libraries(glassine_cli PRIVATE
+  glassine_profiler glassine_profiler_headers glassine_base glassine_base_headers glassine_recorder_headers
+  CLI11::CLI11)
+# main.cpp alone includes CLI11, which takes three times as long to compile with optimisation.
+set_source_files_properties(main.cpp PROPERTIES
+  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS GLASSINE_VERSION="${PROJECT_VERSION}")
+
+install(TARGETS glassine_cli RUNTIME DESTINATION ${GLASSINE_COMMAND_DIR})

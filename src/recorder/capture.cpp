@@ -13,8 +13,6 @@
 namespace glassine::recorder {
 namespace {
 
-// Two samples this far apart give the counter's rate to a few parts in 100,000.
-constexpr int64_t kShortestCalibrationNs = 1'000'000;
 constexpr int64_t kRingRetryNs = 100'000'000;
 
 int64_t monotonic_ns() noexcept { return static_cast<int64_t>(detail::monotonic_ns()); }
@@ -58,9 +56,8 @@ Capture::Capture(const Settings& settings, const format::ClockSample& origin, co
             origin.unix_ns),
       origin_ns_(origin.monotonic_ns) {
   const bool begun = file_.append(format::ChunkType::settings, encode_settings(settings)) &&
-                     file_.append(format::ChunkType::clock, format::bytes_of(origin));
-  while (begun && monotonic_ns() - origin_ns_ < kShortestCalibrationNs) ::usleep(200);
-  if (!begun || !write_clock_sample()) {
+                     file_.append(format::ChunkType::clock, format::bytes_of(origin)) && write_clock_sample();
+  if (!begun) {
     const int error_number = errno;
     fail_system(fmt::format("cannot write a capture in '{}'", settings.folder), error_number);
   }

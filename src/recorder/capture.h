@@ -13,7 +13,7 @@ namespace glassine::recorder {
 
 class Capture {
  public:
-  // `origin` is a sample from before the first event. Throws if the capture cannot be begun.
+  // `origin` comes from `sample_origin`. Throws if the capture cannot be begun.
   Capture(const Settings& settings, const format::ClockSample& origin, const Sites& sites);
 
   // Writes the sites that the file lacks. What finds no room is tried again on the next call.

@@ -46,4 +46,11 @@ format::ClockSample sample_clocks() noexcept {
   return best;
 }
 
+format::ClockSample sample_origin() noexcept {
+  const format::ClockSample origin = sample_clocks();
+  const timespec pause{.tv_nsec = 1'000'000};
+  while (read_ns(CLOCK_MONOTONIC) - origin.monotonic_ns < pause.tv_nsec) ::nanosleep(&pause, nullptr);
+  return origin;
+}
+
 }  // namespace glassine::recorder

@@ -167,7 +167,7 @@ bool start(Settings settings) {
   Process& state = process();
   if (state.settings) return false;
   detail::use_counter = settings.allow_counter && counter_is_safe();
-  state.origin = sample_clocks();
+  state.origin = sample_origin();
   state.settings = std::move(settings);
   detail::recording = true;
   return true;

@@ -1,0 +1,22 @@
+// The PROF_* folder, laid out as msprof's, since users' scripts and viewers look for its files by name.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "profiler/trace/trace.h"
+
+namespace glassine::profiler {
+
+// A new, unique name: "PROF_000001_20240223123131626_ABCDEFGHIJKLMNOP".
+std::string new_run_name();
+
+struct WrittenFiles {
+  std::string folder;
+  std::vector<std::string> names;
+};
+
+// Writes the tables and the timeline into `run_folder`/mindstudio_profiler_output.
+WrittenFiles write_msprof_output(const Trace& trace, const std::string& run_folder);
+
+}  // namespace glassine::profiler

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+
+#include "profiler/analysis/summary.h"
+
+namespace glassine::profiler {
+
+// For a terminal of 80 columns. Only the path is never cut, so that it can be copied.
+std::string summary_text(const Summary& summary);
+
+// Format 1 of `glassine summary --json`. Keys may be added, and never removed or changed.
+std::string summary_json(const Summary& summary);
+
+}  // namespace glassine::profiler

@@ -1,0 +1,56 @@
+#include "profiler/export/text_buffer.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <charconv>
+
+#include "base/files.h"
+#include "base/text.h"
+
+namespace glassine::profiler {
+
+TextBuffer& TextBuffer::add_integer(int64_t value) {
+  constexpr size_t kLongest = 20;
+  char* start = room_for(kLongest);
+  size_ += std::to_chars(start, start + kLongest, value).ptr - start;
+  return *this;
+}
+
+TextBuffer& TextBuffer::add_microseconds(int64_t ns) {
+  if (ns < 0 && ns > -1000) add("-");
+  const auto digit = [fraction = std::abs(ns % 1000)](int place) {
+    return static_cast<char>('0' + fraction / place % 10);
+  };
+  const std::array decimals{'.', digit(100), digit(10), digit(1)};
+  return add_integer(ns / 1000).add({decimals.data(), decimals.size()});
+}
+
+void TextBuffer::spill(AtomicFile& file) {
+  if (size_ < size_t{256} * 1024) return;
+  file.write(text());
+  size_ = 0;
+}
+
+void TextBuffer::commit(AtomicFile& file) {
+  file.write(text());
+  size_ = 0;
+  file.commit();
+}
+
+std::string json_string(std::string_view text) {
+  std::string quoted = "\"";
+  while (!text.empty()) {
+    const auto [code, bytes] = first_character(text);
+    if (code < 0x20 || code == kReplacementCharacter) {
+      quoted += fmt::format("\\u{:04x}", static_cast<uint32_t>(code));
+    } else {
+      if (code == '"' || code == '\\') quoted += '\\';
+      quoted += text.substr(0, bytes);
+    }
+    text.remove_prefix(bytes);
+  }
+  return quoted + '"';
+}
+
+}  // namespace glassine::profiler

@@ -1,0 +1,32 @@
+// Takes a capture file apart into its sound chunks, whatever state it is in.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "profiler/trace/warnings.h"
+#include "recorder/format.h"
+
+namespace glassine::profiler {
+
+inline constexpr WarningKind kDamagedCapture{
+    "damaged", Severity::loss, "Damaged parts of a capture were skipped; copy it again from its source."};
+
+// Views into the file's bytes.
+struct CaptureChunks {
+  struct Events {
+    uint32_t thread_id;
+    std::string_view slots;
+  };
+
+  std::string_view settings;
+  std::vector<recorder::format::ClockSample> clock;
+  std::vector<std::string_view> sites;
+  std::vector<Events> events;  // The rings' tails included. No event appears twice.
+};
+
+// Throws if the file's header is cut off or has a version that this release does not know.
+CaptureChunks split_capture(std::string_view file, const std::string& path, Warnings& warnings);
+
+}  // namespace glassine::profiler

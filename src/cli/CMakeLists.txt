@@ -6,7 +6,7 @@ glassine_layer(glassine_cli cli)
 target_link_libraries(glassine_cli PRIVATE
   glassine_profiler glassine_profiler_headers glassine_base glassine_base_headers glassine_recorder_headers
   CLI11::CLI11)
-# main.cpp alone includes CLI11, which takes three times as long to compile with optimisation.
+# main.cpp alone includes CLI11, which is slow to optimise and gains nothing by it.
 set_source_files_properties(main.cpp PROPERTIES
   COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS GLASSINE_VERSION="${PROJECT_VERSION}")
 

@@ -40,9 +40,9 @@ void Spans::push_back(const Span& span) {
 void Spans::sort() {
   std::vector<size_t> order(size());
   std::iota(order.begin(), order.end(), 0);
-  // A merge sort, which is quick on the long ordered runs that recorders produce.
-  std::stable_sort(order.begin(), order.end(), [this](size_t a, size_t b) {
-    return start_ns[a] != start_ns[b] ? start_ns[a] < start_ns[b] : duration_ns[a] > duration_ns[b];
+  std::sort(order.begin(), order.end(), [this](size_t a, size_t b) {
+    if (start_ns[a] != start_ns[b]) return start_ns[a] < start_ns[b];
+    return duration_ns[a] != duration_ns[b] ? duration_ns[a] > duration_ns[b] : a < b;
   });
   permute(start_ns, order);
   permute(duration_ns, order);

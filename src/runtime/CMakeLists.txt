@@ -1,0 +1,44 @@
+include(${PROJECT_SOURCE_DIR}/cmake/llvm.cmake)
+include(CheckLinkerFlag)
+find_package(dnnl CONFIG REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(ZLIB REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
+add_library(glassine_spin_bound SHARED process/spin_bound.cpp)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX spin_bound)
+add_library(glassine_runtime SHARED ${sources})
+add_library(glassine::glassine ALIAS glassine_runtime)
+set_target_properties(glassine_runtime PROPERTIES OUTPUT_NAME glassine)
+glassine_layer(glassine_runtime runtime)
+target_link_libraries(glassine_spin_bound PRIVATE glassine_runtime_headers glassine_warnings)
+target_link_libraries(glassine_runtime_headers INTERFACE glassine_base_headers glassine_recorder_headers)
+target_link_libraries(glassine_runtime
+  PUBLIC glassine_base glassine_recorder
+  PRIVATE glassine_llvm DNNL::dnnl OpenMP::OpenMP_CXX ZLIB::ZLIB PkgConfig::xxhash)
+# Linked after libgomp, and so initialised before it.
+set_property(TARGET OpenMP::OpenMP_CXX APPEND PROPERTY INTERFACE_LINK_LIBRARIES glassine_spin_bound)
+
+# LLVM's symbols stay hidden, so that it can share a process with the copies in JAX, Triton or Numba.
+target_link_options(glassine_runtime PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:--as-needed
+                                     LINKER:-Bsymbolic-functions LINKER:--no-undefined)
+check_linker_flag(CXX -fuse-ld=gold HAS_GOLD)
+if(HAS_GOLD)
+  target_link_options(glassine_runtime PRIVATE -fuse-ld=gold)  # Three times as fast on LLVM's archives.
+endif()
+
+# Kernels on disk are valid only for the generator that made them.
+file(GLOB generator CONFIGURE_DEPENDS kernel/emit* kernel/codegen.cpp kernel/ir.*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${generator})
+set(generator_hash "")
+foreach(file IN LISTS generator)
+  file(SHA256 ${file} file_hash)
+  string(SHA256 generator_hash "${generator_hash}${file_hash}")
+endforeach()
+set_source_files_properties(kernel/kernel_cache.cpp PROPERTIES
+  COMPILE_DEFINITIONS GLASSINE_GENERATOR_HASH="${generator_hash}")
+
+install(TARGETS glassine_runtime glassine_spin_bound LIBRARY DESTINATION ${GLASSINE_LIBRARY_DIR})

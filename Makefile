@@ -1,0 +1,42 @@
+# `make help` lists the targets.
+.DEFAULT_GOAL := build
+.PHONY: help setup build demo test lint format peers bench clean
+.NOTPARALLEL:
+
+BIN := .venv/bin
+
+help:
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 8
+
+setup: ## Installs the system packages and the Python environment that are missing
+	@scripts/setup.sh build
+
+build: setup ## Builds everything once, and installs the package and the command into .venv
+	@scripts/build.sh
+
+demo: build ## Trains a model on Fashion-MNIST under the profiler, and prints where the time went
+	$(BIN)/glassine record -o profiles -- $(BIN)/python examples/fashion_mnist.py $(if $(DATA),--data "$(DATA)")
+	$(BIN)/glassine summary profiles
+
+test: build ## Runs the C++ and Python tests
+	ctest --test-dir build --output-on-failure
+	$(BIN)/pytest -q
+
+lint: build ## Runs clang-format, clang-tidy, ruff and mypy
+	@scripts/setup.sh lint
+	@scripts/lint.sh
+
+format: ## Reformats the code
+	@scripts/setup.sh lint
+	@scripts/lint.sh --fix
+
+peers: build ## Tests against PyTorch, JAX and MindSpore, which it installs into .peers
+	@scripts/peers.sh torch mindspore
+	.peers/torch/bin/python -m pytest -q tests/peers
+
+bench: build ## Measures against the peers; ONLY=name runs one row
+	@scripts/peers.sh torch
+	$(BIN)/python benchmarks/run.py $(if $(ONLY),--only $(ONLY))
+
+clean: ## Removes all that the other targets made
+	rm -rf build .venv .peers profiles

@@ -1,0 +1,91 @@
+// Layers.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "glassine/ops.h"
+
+namespace glassine::nn {
+
+struct NamedParameter {
+  std::string name;  // A dotted path: "0.weight".
+  Tensor tensor;
+};
+
+// A function of one tensor that owns parameters and other cells.
+class Cell {
+ public:
+  Cell() = default;
+  Cell(const Cell&) = delete;
+  Cell& operator=(const Cell&) = delete;
+  virtual ~Cell() = default;
+
+  Tensor operator()(const Tensor& input) const { return construct(input); }
+
+  // This cell's parameters and then its children's. A shared one appears once.
+  std::vector<NamedParameter> parameters_and_names() const;
+  Tensors trainable_params() const;
+
+ protected:
+  virtual Tensor construct(const Tensor& input) const = 0;
+
+  // Returns a leaf that holds `value`.
+  Tensor add_parameter(std::string name, const Tensor& value);
+  void add_cell(std::string name, std::shared_ptr<Cell> cell);
+
+ private:
+  std::vector<NamedParameter> parameters_;
+  std::vector<std::pair<std::string, std::shared_ptr<Cell>>> cells_;
+};
+
+// Uniform within 1 / sqrt(fan_in) of zero: how Dense starts its weight and bias.
+Tensor fan_in_uniform(const Shape& shape, int64_t fan_in, DType dtype = DType::float32);
+
+class Dense : public Cell {
+ public:
+  Dense(int64_t in_channels, int64_t out_channels, bool has_bias = true, DType dtype = DType::float32);
+  const Tensor& weight() const { return weight_; }
+  const Tensor& bias() const { return bias_; }
+
+ private:
+  Tensor construct(const Tensor& input) const override { return dense(input, weight_, bias_); }
+  Tensor weight_, bias_;
+};
+
+class ReLU : public Cell {
+  Tensor construct(const Tensor& input) const override { return relu(input); }
+};
+
+class Flatten : public Cell {
+ public:
+  explicit Flatten(int64_t start_dim = 1, int64_t end_dim = -1) : start_(start_dim), end_(end_dim) {}
+
+ private:
+  Tensor construct(const Tensor& input) const override { return flatten(input, start_, end_); }
+  int64_t start_, end_;
+};
+
+class SequentialCell : public Cell {
+ public:
+  SequentialCell(std::initializer_list<std::shared_ptr<Cell>> cells = {});
+  void append(std::shared_ptr<Cell> cell);
+
+ private:
+  Tensor construct(const Tensor& input) const override;
+  std::vector<std::shared_ptr<Cell>> layers_;
+};
+
+class CrossEntropyLoss {
+ public:
+  explicit CrossEntropyLoss(CrossEntropyOptions options = {}) : options_(std::move(options)) {}
+  Tensor operator()(const Tensor& logits, const Tensor& labels) const {
+    return cross_entropy(logits, labels, options_);
+  }
+
+ private:
+  CrossEntropyOptions options_;
+};
+
+}  // namespace glassine::nn

@@ -1,0 +1,45 @@
+// Random tensors from a counter-based generator: the same draws at any thread count, eager or compiled.
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+
+#include "glassine/tensor.h"
+
+namespace glassine {
+
+// Philox4x32-10, keyed by the seed. Each draw takes the next offset.
+class Generator {
+ public:
+  struct State {
+    uint64_t seed = 0;
+    uint64_t offset = 0;
+  };
+
+  explicit Generator(uint64_t seed = 0) : state_{.seed = seed} {}
+
+  void manual_seed(uint64_t seed) { set_state({.seed = seed}); }
+  // Reseeds from the system's entropy, and returns the seed.
+  uint64_t seed();
+  State state() const;
+  void set_state(State state);
+  // The state for one draw.
+  State advance();
+
+ private:
+  mutable std::mutex mutex_;
+  State state_;
+};
+
+// Starts from the system's entropy.
+Generator& default_generator();
+void manual_seed(uint64_t seed);
+
+// Uniform in [0, 1).
+Tensor rand(const Shape& shape, DType dtype = DType::float32, Generator& generator = default_generator());
+// Standard normal.
+Tensor randn(const Shape& shape, DType dtype = DType::float32, Generator& generator = default_generator());
+// 0 to n - 1 in random order, as int64.
+Tensor randperm(int64_t n, Generator& generator = default_generator());
+
+}  // namespace glassine

@@ -1,0 +1,8 @@
+"""Cells, layers, losses and optimizers, with the signatures of `mindspore.nn`."""
+
+from ._cell import Cell
+from ._container import SequentialCell
+from ._layers import CrossEntropyLoss, Dense, Flatten, ReLU
+from ._optimizer import SGD, Optimizer
+
+__all__ = ["SGD", "Cell", "CrossEntropyLoss", "Dense", "Flatten", "Optimizer", "ReLU", "SequentialCell"]

@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Installs peers into .peers, apart from the project's own environment. Usage: peers.sh [torch] [mindspore]
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+pip_in() { ".peers/$1/bin/python" -m pip install --quiet --disable-pip-version-check --root-user-action=ignore "${@:2}"; }
+
+# PyTorch and JAX, beside the Glassine that was just built.
+install_torch() {
+  if [[ ! -e .peers/torch/installed ]]; then
+    rm -rf .peers/torch
+    if command -v micromamba >/dev/null; then
+      echo "Installing PyTorch's CPU build from conda-forge, and JAX, into .peers/torch"
+      local python
+      python=$(.venv/bin/python -c 'import sys; print(*sys.version_info[:2], sep=".")')
+      micromamba create --yes --quiet --prefix "$PWD/.peers/torch" --channel conda-forge "python=$python" 'pytorch-cpu>=2.9,<3' pip
+    else
+      echo "Installing PyTorch and JAX into .peers/torch (several GB; with micromamba it is far less)"
+      .venv/bin/python -m venv .peers/torch
+      pip_in torch 'torch>=2.9,<3'
+    fi
+    pip_in torch 'jax>=0.10,<0.11' 'pytest>=9,<10'
+    touch .peers/torch/installed
+  fi
+  pip_in torch --no-deps --no-index --force-reinstall build/wheel/*.whl
+}
+
+# On its own, because it needs NumPy 1.
+install_mindspore() {
+  [[ -e .peers/mindspore/installed ]] && return
+  echo "Installing MindSpore into .peers/mindspore"
+  rm -rf .peers/mindspore
+  .venv/bin/python -m venv .peers/mindspore
+  pip_in mindspore 'mindspore>=2.7,<2.11' 'numpy<2'
+  touch .peers/mindspore/installed
+}
+
+for peer in "$@"; do "install_$peer"; done

@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# Installs what is missing, and says what that is. Usage: setup.sh build|lint
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+case "${1:-}" in
+  build)
+    packages=(g++ cmake ninja-build ccache pkg-config python3-dev python3-venv llvm-19-dev libdnnl-dev
+              ocl-icd-opencl-dev zlib1g-dev libzstd-dev libfmt-dev libxxhash-dev libcli11-dev libgtest-dev
+              libgmock-dev libbenchmark-dev dataset-fashion-mnist)
+    group=test ;;
+  lint)
+    packages=(clang-format-19 clang-tidy-19 libomp-19-dev)
+    group=lint ;;
+  *)
+    echo "usage: $0 build|lint" >&2
+    exit 2 ;;
+esac
+
+install_system_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt here. Install your system's counterparts of these Debian packages:"
+    echo "  ${packages[*]}"
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "${packages[@]}"; do
+    [[ "$(dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null)" == installed* ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || as_root=(sudo)
+  echo "Installing with apt: ${missing[*]}"
+  "${as_root[@]}" apt-get update -qq
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
+install_python_packages() {
+  if [[ ! -x .venv/bin/pip ]]; then
+    echo "Making the Python environment .venv"
+    "${PYTHON:-python3}" -m venv .venv
+  fi
+  local wanted stamp=".venv/$group.installed"
+  wanted=$(.venv/bin/python - "$group" <<'PYTHON'
+import sys
+
+if sys.version_info < (3, 11):
+    sys.exit("Glassine needs Python 3.11 or later: delete .venv, and set PYTHON to such an interpreter.")
+import tomllib
+
+with open("pyproject.toml", "rb") as file:
+    project = tomllib.load(file)
+print(*project["build-system"]["requires"], *project["dependency-groups"][sys.argv[1]], sep="\n")
+PYTHON
+  )
+  [[ "$wanted" == "$(cat "$stamp" 2>/dev/null)" ]] && return
+  echo "Installing into .venv: ${wanted//$'\n'/ }"
+  .venv/bin/pip install --quiet --disable-pip-version-check -r <(echo "$wanted")
+  echo "$wanted" >"$stamp"
+}
+
+install_system_packages
+install_python_packages

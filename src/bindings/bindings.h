@@ -1,0 +1,101 @@
+// What the parts of the extension module share. They convert, and compute nothing.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "base/fail.h"
+#include "glassine/ops.h"
+
+namespace glassine::python {
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+using TensorClass = nb::class_<Tensor>;
+
+void bind_dtype(nb::module_& module);
+void bind_exchange(nb::module_& module, TensorClass& tensor);
+void bind_tensor(TensorClass& tensor);
+void bind_indexing(TensorClass& tensor);
+void bind_elementwise(nb::module_& module, TensorClass& tensor);
+void bind_reductions(nb::module_& module, TensorClass& tensor);
+void bind_shapes(nb::module_& module, TensorClass& tensor);
+void bind_creation(nb::module_& module);
+void bind_training(nb::module_& module);
+void bind_runtime(nb::module_& module);
+void bind_op_records(nb::module_& module);
+
+// A copy of a tensor, array, number or nested sequence. Python's floats become float32.
+Tensor to_tensor(nb::handle data, std::optional<DType> dtype = {});
+// Shares memory, except that bfloat16 is widened where NumPy could not hold it.
+nb::object to_readable_numpy(const Tensor& tensor);
+
+// Ours, or anything that numpy.dtype takes.
+std::optional<DType> to_dtype(nb::handle object) noexcept;
+std::optional<Operand> to_operand(nb::handle object) noexcept;
+// One integer, or a list or tuple of them.
+std::optional<Shape> to_ints(nb::handle object) noexcept;
+// The same given as f(2, 3) or f((2, 3)).
+Shape to_ints(std::string_view op, std::string_view arg, const nb::args& args);
+nb::tuple to_tuple(const Shape& ints);
+
+// "3.5 (float)", for errors.
+std::string describe(nb::handle object);
+
+// Argument types that convert leniently.
+struct DTypeLike {
+  DType dtype;
+};
+struct OperandLike {
+  Tensor tensor;
+};
+
+inline std::optional<DType> unwrap(const std::optional<DTypeLike>& given) {
+  return given ? std::optional(given->dtype) : std::nullopt;
+}
+
+}  // namespace glassine::python
+
+namespace nanobind::detail {
+
+template <>
+struct type_caster<glassine::Shape> {
+  NB_TYPE_CASTER(glassine::Shape, io_name("Ints", "tuple[int, ...]"))
+
+  bool from_python(handle source, uint32_t, cleanup_list*) noexcept {
+    auto ints = glassine::python::to_ints(source);
+    if (ints) value = *std::move(ints);
+    return ints.has_value();
+  }
+  static handle from_cpp(const glassine::Shape& ints, rv_policy, cleanup_list*) noexcept {
+    return glassine::python::to_tuple(ints).release();
+  }
+};
+
+template <>
+struct type_caster<glassine::python::DTypeLike> {
+  NB_TYPE_CASTER(glassine::python::DTypeLike, const_name("DTypeLike"))
+
+  bool from_python(handle source, uint32_t, cleanup_list*) noexcept {
+    const auto dtype = glassine::python::to_dtype(source);
+    if (dtype) value = {*dtype};
+    return dtype.has_value();
+  }
+};
+
+template <>
+struct type_caster<glassine::python::OperandLike> {
+  NB_TYPE_CASTER(glassine::python::OperandLike, const_name("Operand"))
+
+  bool from_python(handle source, uint32_t, cleanup_list*) noexcept {
+    const auto operand = glassine::python::to_operand(source);
+    if (operand) value = {operand->tensor()};
+    return operand.has_value();
+  }
+};
+
+}  // namespace nanobind::detail

@@ -1,0 +1,111 @@
+// Python's numbers, sequences and dtypes as ours.
+#include "bindings/bindings.h"
+
+namespace glassine::python {
+namespace {
+
+constexpr int kDTypeCount = static_cast<int>(DType::float64) + 1;
+
+std::optional<int64_t> to_int(nb::handle object) noexcept {
+  if (!PyIndex_Check(object.ptr()) || PyBool_Check(object.ptr())) return std::nullopt;
+  const int64_t value = PyLong_AsLongLong(object.ptr());
+  if (value != -1 || !PyErr_Occurred()) return value;
+  PyErr_Clear();
+  return std::nullopt;
+}
+
+// MindSpore's spelling: "Float32", "UInt8", "BFloat16".
+std::string display_name(DType dtype) {
+  std::string text(name(dtype));
+  const size_t capitals = text.starts_with("uint") || text.starts_with("bfloat") ? 2 : 1;
+  for (size_t i = 0; i < capitals; ++i) text[i] = static_cast<char>(text[i] - 'a' + 'A');
+  return text;
+}
+
+}  // namespace
+
+void bind_dtype(nb::module_& module) {
+  nb::enum_<DType> dtypes(module, "DType", "The type of a tensor's elements.");
+  for (int i = 0; i < kDTypeCount; ++i) {
+    const auto dtype = static_cast<DType>(i);
+    dtypes.value(dtype == DType::bool_ ? "bool_" : name(dtype).data(), dtype);
+  }
+  dtypes.def("__str__", display_name)
+      .def("__repr__",
+           [](DType dtype) {
+             return fmt::format("glassine.{}{}", name(dtype), dtype == DType::bool_ ? "_" : "");
+           })
+      .def_prop_ro(
+          "itemsize", [](DType dtype) { return item_size(dtype); }, "The bytes of one element.")
+      .def_prop_ro("is_floating_point", [](DType dtype) { return is_floating(dtype); });
+}
+
+std::optional<DType> to_dtype(nb::handle object) noexcept {
+  DType dtype{};
+  if (nb::try_cast(object, dtype, false)) return dtype;
+  if (object.is_none()) return std::nullopt;
+  try {
+    const auto text =
+        nb::cast<std::string>(nb::isinstance<nb::str>(object) && nb::str("bfloat16").equal(object)
+                                  ? nb::borrow(object)
+                                  : nb::module_::import_("numpy").attr("dtype")(object).attr("name"));
+    for (int i = 0; i < kDTypeCount; ++i) {
+      if (name(static_cast<DType>(i)) == text) return static_cast<DType>(i);
+    }
+    return std::nullopt;
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<Operand> to_operand(nb::handle object) noexcept {
+  try {
+    if (nb::isinstance<Tensor>(object)) return nb::cast<const Tensor&>(object);
+    if (PyFloat_Check(object.ptr())) return PyFloat_AS_DOUBLE(object.ptr());
+    if (PyBool_Check(object.ptr())) return object.is(Py_True);
+    if (PyLong_Check(object.ptr())) return to_int(object);
+    const nb::module_ numpy = nb::module_::import_("numpy");
+    if (nb::isinstance(object, numpy.attr("ndarray"))) return to_tensor(object);
+    if (nb::isinstance(object, numpy.attr("number")) || nb::isinstance(object, numpy.attr("bool_"))) {
+      const nb::object number = object.attr("item")();
+      if (!number.type().is(object.type())) return to_operand(number);
+    }
+    return std::nullopt;
+  } catch (const std::exception&) {
+    return std::nullopt;  // The caller reports the argument with the types that it takes.
+  }
+}
+
+std::optional<Shape> to_ints(nb::handle object) noexcept {
+  if (!PyTuple_Check(object.ptr()) && !PyList_Check(object.ptr())) {
+    const std::optional<int64_t> one = to_int(object);
+    return one ? std::optional(Shape{*one}) : std::nullopt;
+  }
+  Shape ints;
+  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(object.ptr()); ++i) {
+    const std::optional<int64_t> item = to_int(nb::borrow(PySequence_Fast_GET_ITEM(object.ptr(), i)));
+    if (!item) return std::nullopt;
+    ints.push_back(*item);
+  }
+  return ints;
+}
+
+Shape to_ints(std::string_view op, std::string_view arg, const nb::args& args) {
+  const nb::handle given = args.size() == 1 ? nb::handle(args[0]) : nb::handle(args);
+  std::optional<Shape> ints = to_ints(given);
+  if (!ints) fail({op, arg, describe(given), "integers", ErrorKind::type});
+  return *std::move(ints);
+}
+
+nb::tuple to_tuple(const Shape& ints) {
+  auto tuple = nb::steal<nb::tuple>(PyTuple_New(std::ssize(ints)));
+  for (size_t i = 0; i < ints.size(); ++i) PyTuple_SET_ITEM(tuple.ptr(), i, PyLong_FromLongLong(ints[i]));
+  return tuple;
+}
+
+std::string describe(nb::handle object) {
+  const nb::object text = nb::module_::import_("reprlib").attr("repr")(object);
+  return fmt::format("{} ({})", nb::str(text).c_str(), nb::inst_name(object).c_str());
+}
+
+}  // namespace glassine::python

@@ -1,0 +1,96 @@
+// tensor[key], spelled as views and at most one gather.
+#include "bindings/bindings.h"
+
+namespace glassine::python {
+namespace {
+
+constexpr std::string_view kIndex = "index";
+
+std::optional<int64_t> slice_bound(const nb::object& bound) {
+  if (bound.is_none()) return std::nullopt;
+  // As in a list's slices, a huge bound is clamped.
+  const Py_ssize_t value = PyNumber_AsSsize_t(bound.ptr(), nullptr);
+  if (value == -1 && PyErr_Occurred()) throw nb::python_error();
+  return value;
+}
+
+bool is_array(nb::handle item) {
+  if (nb::isinstance<Tensor>(item) || nb::isinstance<nb::list>(item)) return true;
+  return !PyLong_Check(item.ptr()) && nb::hasattr(item, "__array_interface__") &&
+         nb::hasattr(item, "__len__");
+}
+
+struct Selection {
+  Tensor view;
+  Tensor indices;  // Still to be gathered, if defined.
+  int64_t axis = 0;
+};
+
+Selection select_by(const Tensor& tensor, nb::handle key) {
+  const nb::tuple items = PyTuple_Check(key.ptr()) ? nb::borrow<nb::tuple>(key) : nb::make_tuple(key);
+  int64_t indexed = 0, ellipses = 0;
+  for (const nb::handle item : items) (item.is(Py_Ellipsis) ? ellipses : indexed) += !item.is_none();
+  if (indexed > tensor.ndim() || ellipses > 1) {
+    fail(
+        {kIndex, "key", describe(key),
+         fmt::format("at most one ... and {} indices for shape {}", tensor.ndim(), to_string(tensor.shape())),
+         ErrorKind::index});
+  }
+
+  // A view of its own, even if the key selects everything.
+  Selection result{.view = reshape(tensor, tensor.shape())};
+  int64_t axis = 0;
+  for (const nb::handle item : items) {
+    if (item.is_none()) {
+      result.view = unsqueeze(result.view, axis++);
+    } else if (item.is(Py_Ellipsis)) {
+      axis += tensor.ndim() - indexed;
+    } else if (PySlice_Check(item.ptr())) {
+      result.view = slice(result.view, axis++, slice_bound(item.attr("start")),
+                          slice_bound(item.attr("stop")), slice_bound(item.attr("step")).value_or(1));
+    } else if (is_array(item) && !result.indices.defined()) {
+      result.indices = nb::isinstance<Tensor>(item)
+                           ? nb::cast<Tensor>(item)
+                           : to_tensor(item, nb::len(item) == 0 ? std::optional(DType::int64) : std::nullopt);
+      result.axis = axis++;
+    } else if (PyIndex_Check(item.ptr()) && !PyBool_Check(item.ptr()) && !is_array(item)) {
+      result.view = select(result.view, axis, *slice_bound(nb::borrow(item)));
+    } else {
+      fail({kIndex, "key", describe(item), "integers, slices, None, ... and at most one array of integers",
+            ErrorKind::type});
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+void bind_indexing(TensorClass& tensor) {
+  tensor
+      .def(
+          "__getitem__",
+          [](const Tensor& self, nb::handle key) {
+            const Selection selection = select_by(self, key);
+            return selection.indices.defined() ? gather(selection.view, selection.indices, selection.axis)
+                                               : selection.view;
+          },
+          "key"_a.none())
+      .def(
+          "__setitem__",
+          [](const Tensor& self, nb::handle key, nb::handle value) {
+            const Selection selection = select_by(self, key);
+            if (selection.indices.defined())
+              fail({kIndex, "key", describe(key), "integers, slices, None and ... to assign through",
+                    ErrorKind::type});
+            const std::optional<Operand> operand = to_operand(value);
+            assign(selection.view, operand ? *operand : to_tensor(value, self.dtype()));
+          },
+          "key"_a.none(), "value"_a)
+      .def("__iter__", [](nb::pointer_and_handle<Tensor> self) {
+        const nb::dict builtins = nb::builtins();
+        return nb::typed<nb::iterator, Tensor>(
+            nb::iter(builtins["map"](self.h.attr("__getitem__"), builtins["range"](nb::len(self.h)))));
+      });
+}
+
+}  // namespace glassine::python

@@ -1,0 +1,37 @@
+// Notes, as ops run, how each tensor came about.
+#pragma once
+
+#include "runtime/autograd/node.h"
+
+namespace glassine::autograd {
+
+// Whether gradients are on and one of the tensors needs one.
+bool tracks_any(Inputs tensors);
+
+// A view's edge is made afresh from its base's, so it is right whatever was written in between.
+Edge edge_of(const Tensor& tensor);
+
+// `values` equal `inputs`, but may be snapshots of them.
+void note_call(const Op& op, Inputs inputs, Inputs values, const Attributes& attributes,
+               const Tensor& result);
+
+// The same elements under a node of their own, so that their gradient can be told from that of any other
+// use of `tensor`.
+Tensor watch(const Tensor& tensor);
+
+// Throws for a tensor whose gradient is asked for: it would be ambiguous after a change.
+void check_may_modify(const Op& op, const Tensor& tensor);
+
+// The history of a tensor's base once `value` is written to the tensor. Make it before the write and commit
+// it after.
+class Rewrite {
+ public:
+  Rewrite(const Tensor& destination, const Tensor& value);
+  void commit();
+
+ private:
+  Tensor base_;
+  Edge edge_;
+};
+
+}  // namespace glassine::autograd

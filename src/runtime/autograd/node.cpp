@@ -1,0 +1,82 @@
+#include "runtime/autograd/node.h"
+
+#include "base/fail.h"
+#include "glassine/autograd.h"
+#include "runtime/ops/dispatch.h"
+
+namespace glassine::autograd {
+namespace {
+
+std::atomic<uint64_t> node_count{0};
+
+}  // namespace
+
+Saved::Saved(const Tensor& tensor, uint32_t slot)
+    : tensor_(tensor.impl().storage->is_exposed() ? ops::snapshot(tensor) : alias_of(tensor)),
+      slot_(slot),
+      version_(tensor_.impl().storage->version()) {
+  if (!tensor_.impl().is_number) keepsake_ = tensor_.impl().storage->keepsake();
+}
+
+Tensor Saved::get() const {
+  const bool was_exposed = keepsake_ && keepsake_->copy;
+  if ((was_exposed ? keepsake_->version : tensor_.impl().storage->version()) != version_) return {};
+  if (!was_exposed) return tensor_;
+  Tensor kept = alias_of(tensor_);
+  kept.impl().storage = keepsake_->copy;
+  return kept;
+}
+
+Node::Node(const Op* op, Attributes attributes)
+    : op(op), attributes(std::move(attributes)), number(node_count.fetch_add(1, std::memory_order_relaxed)) {}
+
+Node::~Node() {
+  // Recursion would overflow the stack on a long history.
+  SmallVector<Edge, 8> orphans;
+  const auto adopt_inputs = [&](Node& node) {
+    for (Input& input : node.inputs) {
+      if (input.edge) orphans.push_back(std::move(input.edge));
+    }
+  };
+  adopt_inputs(*this);
+  while (!orphans.empty()) {
+    const Edge next = std::move(orphans.back());
+    orphans.pop_back();
+    if (next->has_one_owner()) adopt_inputs(*next);
+  }
+}
+
+uint64_t Node::next_number() { return node_count.load(std::memory_order_relaxed); }
+
+Tensor Backward::unpack(uint32_t slot, std::string_view what, const Edge& edge) const {
+  if (node_->is_released) {
+    fail(ErrorKind::state,
+         fmt::format("{}: an earlier backward pass has released what its gradient needs; run the "
+                     "forward pass again, or pass retain_graph to the earlier one",
+                     node_->op->name));
+  }
+  const Saved* saved = std::ranges::find(node_->saved, slot, &Saved::slot);
+  GLASSINE_ASSERT(saved != node_->saved.end());
+  Tensor tensor = saved->get();
+  if (!tensor.defined()) {
+    fail(ErrorKind::state,
+         fmt::format(
+             "{}: its gradient needs {}, which has been changed in place since; change a clone, or use an "
+             "op that is not in place",
+             node_->op->name, what.empty() ? "its result" : fmt::format("argument '{}'", what)));
+  }
+  if (!is_grad_enabled() || !edge) return tensor;
+  // This pass will itself be differentiated.
+  Tensor tracked = alias_of(tensor);
+  tracked.impl().edge = edge;
+  tracked.impl().edge_version = tracked.impl().storage->version();
+  return tracked;
+}
+
+Tensor Backward::input(size_t i) const {
+  return unpack(saved_input(i), node_->op->arguments[i].name, node_->inputs[i].edge);
+}
+
+Tensor Backward::result() const { return unpack(kSavedResult, "", node_); }
+
+}  // namespace glassine::autograd

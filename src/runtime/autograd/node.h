@@ -1,0 +1,78 @@
+// One op call in the history of a tensor.
+#pragma once
+
+#include "runtime/ops/op.h"
+
+namespace glassine::autograd {
+
+// A tensor that a gradient will read, and the means to be sure that it still holds what it did.
+class Saved {
+ public:
+  Saved(const Tensor& tensor, uint32_t slot);
+
+  uint32_t slot() const { return slot_; }
+  // With no history. Undefined if the runtime has changed it since.
+  Tensor get() const;
+
+ private:
+  Tensor tensor_;
+  uint32_t slot_;  // Its bit in Op::saves.
+  uint64_t version_;
+  std::shared_ptr<const Storage::Keepsake> keepsake_;
+};
+
+class Node : public detail::RefCounted {
+ public:
+  struct Input {
+    Edge edge;
+    Shape shape;
+    DType dtype;
+  };
+
+  // A null op makes a leaf.
+  explicit Node(const Op* op, Attributes attributes = {});
+  ~Node() override;
+
+  bool is_leaf() const { return op == nullptr; }
+  // A node's number is higher than those of all nodes behind it.
+  static uint64_t next_number();
+
+  const Op* op;
+  Attributes attributes;
+  uint64_t number;
+  SmallVector<Input, 3> inputs;
+  SmallVector<Saved, 2> saved;
+  bool is_released = false;  // A backward pass has dropped `saved`.
+  Tensor grad;               // Of a leaf.
+};
+
+// What an op's gradient works with.
+class Backward {
+ public:
+  Backward(const Ref<Node>& node, Tensor grad, uint32_t needed)
+      : node_(node), grad_(std::move(grad)), needed_(needed), input_grads_(node->inputs.size()) {}
+
+  // The gradient of the result.
+  const Tensor& grad() const { return grad_; }
+  // These two need their bit in Op::saves.
+  Tensor input(size_t i) const;
+  Tensor result() const;
+  const Shape& input_shape(size_t i) const { return node_->inputs[i].shape; }
+  const Attributes& attributes() const { return node_->attributes; }
+  int64_t attribute(size_t i) const { return node_->attributes[i].value(); }
+
+  bool needs(size_t i) const { return (needed_ >> i & 1) != 0; }
+  // The engine sums what was broadcast, and casts to the input's dtype.
+  void set(size_t i, Tensor grad) { input_grads_[i] = std::move(grad); }
+  const Tensor& input_grad(size_t i) const { return input_grads_[i]; }
+
+ private:
+  Tensor unpack(uint32_t slot, std::string_view what, const Edge& edge) const;
+
+  const Ref<Node>& node_;
+  Tensor grad_;
+  uint32_t needed_;
+  SmallVector<Tensor, 3> input_grads_;
+};
+
+}  // namespace glassine::autograd

@@ -1,0 +1,167 @@
+#include "runtime/graph/placement.h"
+
+#include "base/fail.h"
+
+namespace glassine::graph {
+namespace {
+
+bool modifies_base(const Node& node) {
+  return node.kind == NodeKind::update || node.kind == NodeKind::scatter_add;
+}
+
+}  // namespace
+
+Placement::Placement(const Graph& graph, const Fusion& fusion, Program& program)
+    : graph_(graph),
+      fusion_(fusion),
+      program_(program),
+      places_(graph.nodes.size()),
+      destinations_(graph.nodes.size(), kNoBuffer) {
+  // An input's buffer has the input's number.
+  for (const Input& input : graph.inputs) {
+    program.buffers.push_back({.kind = Buffer::Kind::input, .number = program.input_count++});
+    input_classes_ = std::max(input_classes_, input.alias_class + 1);
+  }
+  needed_until_.resize(input_classes_, -1);
+  for (BufferId i = 0; i < program.input_count; ++i) {
+    const Input& input = graph.inputs[i];
+    settle(input.node, {i, graph.nodes[input.node].dtype, input.layout});
+  }
+  for (const WriteBack& write : graph.write_backs) {
+    NodeId id = write.value;
+    destinations_[id] = write.input;
+    while (modifies_base(graph.nodes[id])) destinations_[id = graph.nodes[id].arguments[0]] = write.input;
+  }
+  for (const Group& group : fusion.groups) {
+    if (graph.nodes[group.anchor()].kind == NodeKind::check) last_check_ = group.anchor();
+  }
+}
+
+int32_t Placement::alias_class(BufferId buffer) const {
+  const int32_t inputs = program_.input_count;
+  return buffer < inputs ? graph_.inputs[buffer].alias_class : input_classes_ + buffer - inputs;
+}
+
+Place Placement::temporary(const Node& node) {
+  program_.buffers.push_back({.bytes = product(node.shape) * item_size(node.dtype)});
+  needed_until_.push_back(-1);
+  return {static_cast<BufferId>(program_.buffers.size() - 1), node.dtype,
+          SymbolicLayout::row_major(node.shape)};
+}
+
+void Placement::settle(NodeId id, const Place& place) {
+  places_[id] = place;
+  NodeId& until = needed_until_[alias_class(place.buffer)];
+  until = std::max(until, fusion_.last_read[id]);
+}
+
+void Placement::copy(const Place& from, const Place& to) {
+  const kernel::Opcode read = from.buffer == kNoBuffer ? kernel::Opcode::position : kernel::Opcode::load;
+  program_.steps.push_back(
+      {.name = "copy",
+       .type = "copy",
+       .operands = {{.place = from}, {.place = to, .is_written = true}},
+       .body = {.instructions = {{read, from.dtype}}, .stores = {{kernel::StoreKind::assign, 1, 0}}},
+       .space = to.layout.shape});
+}
+
+Place Placement::of(NodeId id) {
+  // A chain of views can be longer than the stack is deep.
+  std::vector<NodeId> views;
+  for (; !places_[id] && graph_.nodes[id].kind == NodeKind::view; id = graph_.nodes[id].arguments[0])
+    views.push_back(id);
+  GLASSINE_ASSERT(places_[id] || graph_.nodes[id].kind == NodeKind::iota);
+  Place place = places_[id].value_or(Place{.layout = SymbolicLayout::row_major(graph_.nodes[id].shape)});
+  for (auto view = views.rbegin(); view != views.rend(); ++view) {
+    const Node& node = graph_.nodes[*view];
+    if (!place.layout.after(node.view)) {
+      const Place packed = temporary(graph_.nodes[node.arguments[0]]);
+      copy(place, packed);
+      place = packed;
+    }
+    place.layout = *place.layout.after(node.view);
+    places_[*view] = place;
+  }
+  return place;
+}
+
+bool Placement::may_overwrite(NodeId id, const Place& place, NodeId time, const Step& step) const {
+  const bool is_input = place.buffer < program_.input_count;
+  if (is_input && (destinations_[id] != place.buffer || time <= last_check_)) return false;
+  const int32_t memory = alias_class(place.buffer);
+  if (needed_until_[memory] > time) return false;
+  // The step may itself read that memory, but only each element where it is about to write it.
+  return std::ranges::all_of(step.operands, [&](const Access& access) {
+    if (access.place.buffer == kNoBuffer || alias_class(access.place.buffer) != memory) return true;
+    const bool is_elementwise = !step.is_matmul && !access.indexed_axis &&
+                                graph_.nodes[id].kind != NodeKind::reduce &&
+                                graph_.nodes[id].kind != NodeKind::scatter_add;
+    return is_elementwise && access.place == place;
+  });
+}
+
+Place Placement::for_new(NodeId id, NodeId time, const Step& step) {
+  const Node& node = graph_.nodes[id];
+  if (const BufferId input = destinations_[id]; input != kNoBuffer) {
+    const Place place{input, node.dtype, graph_.inputs[input].layout};
+    const bool takes_any_strides = node.kind == NodeKind::map || node.kind == NodeKind::gather;
+    if ((takes_any_strides || place.layout.is_row_major()) && may_overwrite(id, place, time, step)) {
+      settle(id, place);
+      return place;
+    }
+  }
+  settle(id, temporary(node));
+  return *places_[id];
+}
+
+SymbolicLayout Placement::target_layout(const Node& node, const SymbolicLayout& base) const {
+  if (node.kind != NodeKind::update) return base;
+  std::vector<const View*> views;
+  for (NodeId view = node.arguments[1]; view != node.arguments[0]; view = graph_.nodes[view].arguments[0])
+    views.push_back(&graph_.nodes[view].view);
+  SymbolicLayout layout = base;
+  for (auto next = views.rbegin(); next != views.rend(); ++next) layout = layout.after(**next).value();
+  return layout;
+}
+
+Place Placement::for_modified(NodeId id, const Step& step) {
+  const Node& node = graph_.nodes[id];
+  const auto target_in = [&](Place place) {
+    place.layout = target_layout(node, place.layout);
+    return place;
+  };
+  const Place base = of(node.arguments[0]);
+  if (graph_.nodes[node.arguments[0]].kind != NodeKind::view &&
+      may_overwrite(id, target_in(base), id, step)) {
+    settle(id, base);
+  } else {
+    settle(id, temporary(node));
+    copy(base, *places_[id]);
+  }
+  return target_in(*places_[id]);
+}
+
+void Placement::finish() {
+  for (const NodeId id : graph_.outputs) {
+    const Node& node = graph_.nodes[id];
+    Place place = of(id);
+    const Buffer& home = program_.buffers[place.buffer];
+    const bool fills_a_temporary = home.kind == Buffer::Kind::temporary && place.layout.is_row_major() &&
+                                   home.bytes == product(node.shape) * item_size(node.dtype);
+    if (!fills_a_temporary) {
+      const Place packed = temporary(node);
+      copy(place, packed);
+      place = packed;
+    }
+    program_.buffers[place.buffer].kind = Buffer::Kind::output;
+    program_.buffers[place.buffer].number = static_cast<int32_t>(program_.outputs.size());
+    program_.outputs.push_back({node.shape, node.dtype});
+  }
+  for (const WriteBack& write : graph_.write_backs) {
+    const Place place = of(write.value);
+    if (place.buffer != write.input)
+      copy(place, {write.input, place.dtype, graph_.inputs[write.input].layout});
+  }
+}
+
+}  // namespace glassine::graph

@@ -1,0 +1,62 @@
+// A graph as a flat list of launches over buffers. Its sizes may still be symbolic.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "runtime/graph/graph.h"
+
+namespace glassine::graph {
+
+using BufferId = int32_t;
+inline constexpr BufferId kNoBuffer = -1;  // For an operand that is only a position.
+
+struct Buffer {
+  enum class Kind : uint8_t { input, output, temporary };
+  Kind kind = Kind::temporary;
+  int32_t number = 0;  // Among the inputs or the outputs.
+  Dim bytes;
+};
+
+// Where a value's elements lie.
+struct Place {
+  BufferId buffer = kNoBuffer;
+  DType dtype = DType::int64;
+  SymbolicLayout layout;
+
+  friend bool operator==(const Place&, const Place&) = default;
+};
+
+struct Access {
+  Place place;                          // In the value's own shape, or of rank 0.
+  std::optional<int64_t> indexed_axis;  // Of a gather or scatter.
+  bool is_written = false;
+};
+
+struct Step {
+  std::string name, type;  // For profiles.
+  std::vector<Access> operands;
+  bool is_matmul = false;  // Then the operands are left, right and result, and the rest is unused.
+  kernel::Body body;
+  Dims space;
+  uint32_t reduced = 0;
+  std::optional<IndexCheck> check;
+};
+
+struct Output {
+  Dims shape;
+  DType dtype;
+};
+
+// No input is written before the last check has passed.
+struct Program {
+  int32_t input_count = 0;
+  std::vector<Output> outputs;  // Row-major.
+  std::vector<Buffer> buffers;
+  std::vector<Step> steps;
+};
+
+// Fuses the graph, and gives each stored value a buffer.
+Program schedule(const Graph& graph);
+
+}  // namespace glassine::graph

@@ -1,0 +1,226 @@
+#include "runtime/graph/trace.h"
+
+#include <cxxabi.h>
+
+#include <array>
+
+#include "base/fail.h"
+#include "runtime/ops/copy.h"
+#include "runtime/ops/view.h"
+#include "runtime/process/long_call.h"
+
+namespace glassine::graph {
+namespace {
+
+// A longer record is cut, so that a long Python loop needs bounded memory and compile time.
+constexpr size_t kMostCalls = 20000;
+
+thread_local Trace* recording = nullptr;
+
+// Storages may keep a trace's address, so a thread that ends leaves its trace to the next one.
+class ThreadTrace {
+ public:
+  ThreadTrace() {
+    const std::lock_guard guard(lock_);
+    if (spare().empty()) spare().push_back(new Trace);
+    trace = spare().back();
+    spare().pop_back();
+  }
+  ~ThreadTrace() {
+    const std::lock_guard guard(lock_);
+    spare().push_back(trace);
+  }
+  ThreadTrace(const ThreadTrace&) = delete;
+  ThreadTrace& operator=(const ThreadTrace&) = delete;
+
+  Trace* trace;
+
+ private:
+  static std::vector<Trace*>& spare() {
+    static auto* traces = new std::vector<Trace*>;
+    return *traces;
+  }
+  static inline SpinLock lock_;
+};
+
+}  // namespace
+
+Trace* Trace::current() { return recording; }
+
+void Trace::run_fused(const std::function<void()>& body, Origin origin) {
+  if (recording) return body();
+  thread_local const ThreadTrace own;
+  recording = own.trace;
+  own.trace->origin_ = origin;
+  std::exception_ptr failure;
+  try {
+    body();
+  } catch (const abi::__forced_unwind&) {
+    throw;  // The thread is being ended, and swallowing that would abort the process.
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  // If the recorded work fails too, that is the error which eager code would have met first.
+  own.trace->finish();
+  if (failure) std::rethrow_exception(failure);
+}
+
+void Trace::finish() {
+  const std::unique_ptr<Trace, void (*)(Trace*)> stop_recording(this, [](Trace*) { recording = nullptr; });
+  complete();
+  if (unreported_failure_) std::rethrow_exception(std::exchange(unreported_failure_, nullptr));
+}
+
+// Other traces are completed before this one's lock is taken, so that no two locks are ever held.
+void Trace::prepare(Inputs inputs) {
+  if (calls_ >= kMostCalls) complete();
+  for (const Tensor& input : inputs) input.impl().storage->prepare_read(this);
+}
+
+int32_t Trace::slot_for(const Ref<Storage>& storage) {
+  int32_t slot = storage->slot_of(*this);
+  if (slot < 0) {
+    GLASSINE_ASSERT(storage->data() != nullptr);
+    slot = static_cast<int32_t>(slots_.size());
+    slots_.push_back({.storage = storage});
+    storage->enlist(*this, slot);
+  }
+  return slot;
+}
+
+ValueId Trace::original_of(int32_t slot, const TensorImpl& tensor) {
+  ValueId& original = slots_[slot].original;
+  if (original < 0) {
+    addresses_.push_back(tensor.storage->data());
+    original = tensor.view
+                   ? record_.add_input(tensor.dtype, false,
+                                       Layout::row_major(tensor.chain_from(nullptr)[0]->source_shape), slot)
+                   : record_.add_input(tensor.dtype, tensor.is_number, tensor.layout, slot);
+  }
+  return original;
+}
+
+ValueId Trace::read(const TensorImpl& tensor) {
+  const int32_t slot = slot_for(tensor.storage);
+  ValueId value = slots_[slot].value;
+  if (value < 0) {
+    if (!tensor.view) return original_of(slot, tensor);
+    // A view of untouched memory is an input of its own, so that the next slice of a data set is no new
+    // graph.
+    addresses_.push_back(tensor.data());
+    return record_.add_input(tensor.dtype, false, tensor.layout, slot);
+  }
+  for (const ViewStep* step : tensor.chain_from(nullptr)) {
+    value = record_.add_call(ops::view_op(step->view.kind), {&value, 1}, step->view.attributes, 1);
+  }
+  return value;
+}
+
+void Trace::write(const TensorImpl& tensor, ValueId value, DType dtype) {
+  if (dtype != tensor.dtype)
+    value = record_.add_call(ops::kCast, {&value, 1}, {ops::as_attribute(tensor.dtype)}, 1);
+  const int32_t index = slot_for(tensor.storage);
+  Slot& slot = slots_[index];
+  if (slot.value < 0) slot.value = original_of(index, tensor);
+  if (tensor.view)
+    value = record_.add_call(ops::kUpdateView, std::array{slot.value, value},
+                             ops::encode(tensor.chain_from(nullptr)), 1);
+  slot.value = value;
+  tensor.storage->set_producer(*this);
+}
+
+ValueId Trace::record_call(const Op& op, Inputs inputs, const Attributes& attributes, size_t results) {
+  has_work_.store(true, std::memory_order_relaxed);
+  ++calls_;
+  SmallVector<ValueId, kMaxArguments> values;
+  for (const Tensor& input : inputs) values.push_back(read(input.impl()));
+  return record_.add_call(op, values, attributes, results);
+}
+
+Results Trace::call(const Op& op, Inputs inputs, const Attributes& attributes, const Specs& results) {
+  prepare(inputs);
+  const std::lock_guard guard(mutex_);
+  ValueId value = record_call(op, inputs, attributes, results.size());
+  Results tensors;
+  for (const Spec& spec : results) {
+    auto storage = Ref<Storage>::make((product(spec.shape) * item_size(spec.dtype)).value(), *this);
+    slots_.push_back({.storage = storage, .is_promised = true, .value = value++});
+    storage->enlist(*this, static_cast<int32_t>(slots_.size() - 1));
+    tensors.push_back(Tensor(
+        Ref<TensorImpl>::make(std::move(storage), Layout::row_major(evaluate(spec.shape)), spec.dtype)));
+  }
+  return tensors;
+}
+
+void Trace::call_in_place(const Op& op, Inputs inputs, const Attributes& attributes, const Specs& results,
+                          std::span<const int> destinations) {
+  prepare(inputs);
+  for (const int destination : destinations) inputs[destination].impl().storage->prepare_write(this);
+  const std::lock_guard guard(mutex_);
+  const ValueId first = record_call(op, inputs, attributes, results.size());
+  for (size_t i = 0; i < results.size(); ++i) {
+    write(inputs[destinations[i]].impl(), first + static_cast<ValueId>(i), results[i].dtype);
+  }
+}
+
+void Trace::end_step() {
+  const std::lock_guard guard(mutex_);
+  has_work_.store(true, std::memory_order_relaxed);
+  ends_step_ = true;
+}
+
+void Trace::complete() {
+  if (!has_work_.load(std::memory_order_acquire)) return;
+  const LongCall long_call;
+  const std::lock_guard guard(mutex_);
+  try {
+    execute();
+  } catch (...) {
+    for (const Slot& slot : slots_) {
+      if (slot.is_promised) slot.storage->abandon(std::current_exception());
+    }
+    if (recording != this) unreported_failure_ = std::current_exception();
+    reset();
+    throw;
+  }
+  if (ends_step_) recorder::end_step(recorder::StepSource::optimizer);
+  reset();
+}
+
+void Trace::execute() {
+  if (calls_ == 0) return;
+  // A storage that only the trace still holds can never be read, so its value need not reach memory.
+  SmallVector<Storage*, 16> wanted;
+  for (const Slot& slot : slots_) {
+    if (slot.value < 0 || slot.storage->has_one_owner()) continue;
+    if (slot.is_promised) {
+      record_.add_output(slot.value);
+      wanted.push_back(slot.storage.get());
+    } else {
+      record_.add_write_back(slot.original, slot.value);
+    }
+  }
+  const Executable& executable = executable_for(record_, origin_);
+  SmallVector<memory::Block, 16> blocks;
+  for (const Executable::Result& result : executable.results()) {
+    blocks.push_back(memory::Block(result.bytes));
+    addresses_.push_back(blocks.back().data());
+  }
+  executable.run(addresses_);
+  for (size_t i = 0; i < wanted.size(); ++i) wanted[i]->fulfil(std::move(blocks[i]));
+}
+
+void Trace::reset() {
+  for (const Slot& slot : slots_) {
+    if (slot.value >= 0) slot.storage->clear_producer();
+    slot.storage->dismiss(*this);
+  }
+  slots_.clear();
+  addresses_.clear();
+  record_.clear();
+  calls_ = 0;
+  ends_step_ = false;
+  has_work_.store(false, std::memory_order_release);
+}
+
+}  // namespace glassine::graph

@@ -1,0 +1,21 @@
+// Functions that expand into straight vector code.
+#pragma once
+
+#include "runtime/kernel/emitter.h"
+
+namespace glassine::kernel {
+
+// For float32 and float64. Each is within 3 units in the last place over its whole range, subnormal
+// numbers included, and treats zeros, infinities and NaN as C does.
+Reg emit_exp(Reg x);
+Reg emit_log(Reg x);
+Reg emit_tanh(Reg x);
+Reg emit_erf(Reg x);
+
+// Wraps around like repeated multiplication. A negative exponent gives the quotient rounded towards zero.
+Reg emit_integer_pow(Reg base, Reg exponent, bool is_signed);
+
+// One half of a Philox4x32-10 block. Everything is uint64.
+Reg emit_philox(Reg counter, Reg seed, Reg offset, int half);
+
+}  // namespace glassine::kernel

@@ -1,0 +1,71 @@
+#include "runtime/kernel/ir.h"
+
+namespace glassine::kernel {
+
+const Store* Body::reduction() const {
+  for (const Store& store : stores) {
+    if (is_reduction(store.kind)) return &store;
+  }
+  return nullptr;
+}
+
+const Store* Body::scatter() const {
+  for (const Store& store : stores) {
+    if (store.kind == StoreKind::scatter_add) return &store;
+  }
+  return nullptr;
+}
+
+int64_t Body::flops() const {
+  int64_t count = reduction() || scatter() ? 1 : 0;
+  for (const Instruction& instruction : instructions) {
+    const bool is_arithmetic = instruction.opcode >= Opcode::neg && instruction.opcode <= Opcode::min;
+    count += is_arithmetic && is_floating(instruction.dtype);
+  }
+  return count;
+}
+
+int64_t Body::weight() const {
+  auto total = static_cast<int64_t>(2 * stores.size());
+  for (const Instruction& instruction : instructions) {
+    switch (instruction.opcode) {
+      case Opcode::constant:
+      case Opcode::copy:
+        break;
+      case Opcode::div:
+      case Opcode::sqrt:
+      case Opcode::gather:
+        total += 8;
+        break;
+      case Opcode::exp:
+      case Opcode::log:
+      case Opcode::tanh:
+      case Opcode::erf:
+        total += 24;
+        break;
+      case Opcode::sin:
+      case Opcode::cos:
+      case Opcode::pow:
+      case Opcode::philox:
+        total += 128;
+        break;
+      default:
+        ++total;
+    }
+  }
+  return total;
+}
+
+std::string serialize(const Body& body, const Loops& loops) {
+  std::string bytes;
+  const auto put = [&](auto... fields) {
+    (bytes.append(reinterpret_cast<const char*>(&fields), sizeof fields), ...);
+  };
+  put(body.instructions.size(), body.stores.size(), loops.rank, loops.first_reduced, loops.vector_axis);
+  for (const Instruction& i : body.instructions) put(i.opcode, i.dtype, i.a, i.b, i.c, i.immediate);
+  for (const Store& store : body.stores) put(store.kind, store.operand, store.value, store.index);
+  for (const Stride stride : loops.strides) put(stride);
+  return bytes;
+}
+
+}  // namespace glassine::kernel

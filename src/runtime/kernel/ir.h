@@ -1,0 +1,114 @@
+// The kernel IR: a loop nest over an expression. It holds no size and no stride, so one compiled kernel
+// serves every shape.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "glassine/dtype.h"
+
+namespace glassine::kernel {
+
+inline constexpr size_t kMaxOperands = 32;
+
+enum class Opcode : uint8_t {
+  constant,  // `immediate` holds an integer, or the bits of a double.
+  load,      // Of operand `immediate`.
+  position,  // The int64 offset that operand `immediate` would be loaded from; it has no memory.
+  gather,    // Of operand `immediate`, a further a steps along its indexed axis.
+  check,     // c, unless a is false anywhere: then the kernel stops and reports b.
+  copy,
+  cast,
+  // Arithmetic takes operands of one dtype, never a 16-bit float.
+  neg,
+  abs,
+  sqrt,
+  exp,
+  log,
+  tanh,
+  erf,
+  sin,
+  cos,
+  add,
+  sub,
+  mul,
+  div,  // Floats only.
+  pow,
+  max,  // These two pass NaN on.
+  min,
+  equal,
+  not_equal,
+  less,
+  less_equal,
+  bit_and,
+  bit_or,
+  shift_right,
+  select,  // a ? b : c.
+  philox,  // Half `immediate` (0 or 1) of the block for counter a, seed b and offset c, as uint64.
+};
+
+// a, b and c are earlier instructions, or -1.
+struct Instruction {
+  Opcode opcode;
+  DType dtype;
+  int32_t a = -1, b = -1, c = -1;
+  int64_t immediate = 0;
+};
+
+enum class StoreKind : uint8_t {
+  assign,
+  scatter_add,  // Adds, `index` steps along the operand's indexed axis.
+  // Over the reduced axes. A float32 sum accumulates in float64. A kernel has at most one of these.
+  sum,
+  max,
+  min,
+};
+
+constexpr bool is_reduction(StoreKind kind) { return kind >= StoreKind::sum; }
+
+struct Store {
+  StoreKind kind;
+  int32_t operand;
+  int32_t value;
+  int32_t index = -1;
+};
+
+// What happens at one point of the loops: every instruction, and then every store.
+struct Body {
+  std::vector<Instruction> instructions;
+  std::vector<Store> stores;
+
+  const Store* reduction() const;
+  const Store* scatter() const;
+  // Operations at one point, as a profile counts them.
+  int64_t flops() const;
+  // About how many vector instructions one point takes.
+  int64_t weight() const;
+};
+
+// How an operand moves along the vectorised axis.
+enum class Stride : uint8_t {
+  fixed,  // Not along any axis.
+  zero,
+  unit,
+  other,
+};
+
+// The reduced axes come last. The vectorised axis is the last one, or the last one that is not reduced.
+struct Loops {
+  int32_t rank = 1;
+  int32_t first_reduced = 1;
+  int32_t vector_axis = 0;
+  std::vector<Stride> strides;  // One per operand.
+};
+
+// Every size must be at least 1. `strides` holds rank + 1 byte counts per operand, the last being that of
+// its indexed axis. Returns 0, or 1 after a failed check has written `fault`.
+using Function = int32_t (*)(std::byte* const* operands, const int64_t* sizes, const int64_t* strides,
+                             int64_t* fault);
+
+// Equal exactly for equal kernels.
+std::string serialize(const Body& body, const Loops& loops);
+
+}  // namespace glassine::kernel

@@ -1,0 +1,27 @@
+// The processor that kernels are generated for.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace glassine::kernel {
+
+enum class Isa : uint8_t { baseline, avx2, avx512 };
+
+struct Target {
+  Isa isa = Isa::baseline;
+  std::string cpu;  // In LLVM's spelling, like the features.
+  std::string features;
+  bool is_lowered = false;  // The host can do more.
+
+  // Of 32 bits each.
+  int lanes() const { return 4 << static_cast<int>(isa); }
+};
+
+// Any processor of that level.
+Target generic_target(Isa isa);
+
+// The host, unless GLASSINE_ISA asks for less.
+const Target& host_target();
+
+}  // namespace glassine::kernel

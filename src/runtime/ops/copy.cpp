@@ -1,0 +1,90 @@
+// Copies, and reading values out.
+#include "runtime/ops/copy.h"
+
+#include <cstring>
+
+#include "runtime/graph/eager.h"
+#include "runtime/ops/family.h"
+
+namespace glassine {
+namespace ops {
+namespace {
+
+void pass_gradient(Backward& b) { b.set(0, b.grad()); }
+
+// As in NumPy, leading axes of size 1 do not count.
+Dims without_leading_ones(const Dims& shape, size_t rank) {
+  const Dim* first = shape.begin();
+  while (static_cast<size_t>(shape.end() - first) > rank && *first == 1) ++first;
+  return {first, shape.end()};
+}
+
+}  // namespace
+
+constexpr Op kClone{
+    .name = "clone",
+    .arguments = kInput,
+    .infer = like_input,
+    .lower = [](const Lowering& l) -> Values { return {l.values[0]}; },
+    .gradient = pass_gradient,
+    .samples = kUnarySamples,
+};
+
+constexpr Op kCast{
+    .name = "cast",
+    .arguments = kInput,
+    .infer = [](const Call& c) -> Specs { return {{c.inputs[0].shape, static_cast<DType>(c.attribute(0))}}; },
+    .lower = [](const Lowering& l) -> Values { return {l.values[0]}; },
+    .gradient = pass_gradient,
+    .samples = "3x37|float64; 37|float16; 37|bfloat16; 37|int32; 37|bool; 0|float32",
+};
+
+constexpr Op kAssign{
+    .name = "assign",
+    .arguments = kInputAndOther,
+    .infer = [](const Call& c) -> Specs {
+      const Dims& shape = c.inputs[0].shape;
+      if (graph::broadcast_shapes(shape, without_leading_ones(c.inputs[1].shape, shape.size())) != shape) {
+        c.reject_shape(1, "a shape that broadcasts to " + to_string(shape));
+      }
+      return like_input(c);
+    },
+    .lower = [](const Lowering& l) -> Values {
+      return {reshape(l.values[1], without_leading_ones(l.inputs[1].shape, l.inputs[0].shape.size()))};
+    },
+    .gradient = [](Backward& b) { b.set(1, b.grad()); },
+    .samples = "3x37 3x37; 3x37 37; 5 -; 5 1x5; 0x4 4",
+};
+
+Family copy_family() {
+  static constexpr std::array family{&kClone, &kCast, &kAssign};
+  return family;
+}
+
+}  // namespace ops
+
+Tensor clone(const Tensor& input) { return ops::call(ops::kClone, {input}); }
+
+Tensor contiguous(const Tensor& input) { return input.is_contiguous() ? input : clone(input); }
+
+Tensor cast(const Tensor& input, DType dtype) {
+  if (input.dtype() == dtype && !input.impl().is_number) return input;
+  return ops::call(ops::kCast, {input}, {ops::as_attribute(dtype)});
+}
+
+void assign(const Tensor& input, const Operand& other) { ops::modify(ops::kAssign, input, other.tensor()); }
+
+void Tensor::read(void* destination, DType wanted) const {
+  impl().storage->prepare_read();
+  const Tensor source = dtype() == wanted && is_contiguous()
+                            ? *this
+                            : graph::run_now(ops::kCast, {this, 1}, {ops::as_attribute(wanted)})[0];
+  if (numel() > 0) std::memcpy(destination, source.impl().data(), numel() * item_size(wanted));
+}
+
+void Tensor::read_item(void* destination, DType wanted) const {
+  if (numel() != 1) fail({"item", "self", describe(*this), "a tensor of one element"});
+  read(destination, wanted);
+}
+
+}  // namespace glassine

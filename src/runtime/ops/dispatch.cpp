@@ -1,0 +1,130 @@
+#include "runtime/ops/dispatch.h"
+
+#include "base/fail.h"
+#include "glassine/autograd.h"
+#include "glassine/ops.h"
+#include "runtime/autograd/history.h"
+#include "runtime/graph/eager.h"
+#include "runtime/graph/trace.h"
+#include "runtime/ops/copy.h"
+#include "runtime/ops/view.h"
+
+namespace glassine::ops {
+namespace {
+
+using Snapshots = SmallVector<Tensor, 4>;
+
+bool is_exposed(const Tensor& tensor) { return tensor.impl().storage->is_exposed(); }
+
+void check_defined(const Op& op, Inputs inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].defined()) fail({op.name, op.arguments[i].name, "none", "a tensor", ErrorKind::type});
+  }
+}
+
+// A graph runs later, when exposed memory may hold something else.
+Inputs as_of_now(Inputs inputs, Snapshots& snapshots) {
+  if (std::ranges::none_of(inputs, is_exposed)) return inputs;
+  for (const Tensor& input : inputs) snapshots.push_back(is_exposed(input) ? snapshot(input) : input);
+  return snapshots;
+}
+
+// Whether two indices can lead to one element. Only outside memory can be laid out so, broadcasts aside.
+bool overlaps_itself(const Layout& layout) {
+  SmallVector<std::pair<int64_t, int64_t>, 5> axes;
+  for (size_t i = 0; i < layout.shape.size(); ++i) {
+    if (layout.shape[i] == 0) return false;
+    if (layout.shape[i] > 1) axes.push_back({std::abs(layout.strides[i]), layout.shape[i]});
+  }
+  std::ranges::sort(axes);
+  int64_t reach = 0;
+  for (const auto& [stride, size] : axes) {
+    if (stride <= reach) return true;
+    reach += stride * (size - 1);
+  }
+  return false;
+}
+
+void check_writable(const Op& op, size_t argument, const Tensor& destination, const Spec& result) {
+  const TensorImpl& tensor = destination.impl();
+  const std::string_view arg = op.arguments[argument].name;
+  if (tensor.storage->is_read_only())
+    fail({op.name, arg, "read-only memory", "a tensor that can be written; clone it"});
+  if ((tensor.view && tensor.view->repeats) || (is_exposed(destination) && overlaps_itself(tensor.layout))) {
+    fail({op.name, arg, "a broadcast view, whose elements share memory",
+          "a tensor that can be written; clone it"});
+  }
+  if (result.shape != to_dims(tensor.layout.shape)) {
+    fail({op.name, arg, "shape " + to_string(tensor.layout.shape),
+          fmt::format("the result's shape {}, to be changed in place", to_string(result.shape))});
+  }
+  if (kind_of(result.dtype) > kind_of(tensor.dtype)) {
+    fail({op.name, arg, std::string(name(tensor.dtype)),
+          fmt::format("a dtype that can hold the {} result, to be changed in place", name(result.dtype)),
+          ErrorKind::type});
+  }
+}
+
+}  // namespace
+
+Results call_all(const Op& op, Inputs inputs, const Attributes& attributes) {
+  check_defined(op, inputs);
+  if (op.view) return {make_view(inputs[0], {*op.view, attributes})};
+  graph::Trace* trace = graph::Trace::current();
+  Snapshots snapshots;
+  const Inputs values = trace ? as_of_now(inputs, snapshots) : inputs;
+  Results results = trace ? trace->call(op, values, attributes, infer(op, values, attributes))
+                          : graph::run_now(op, values, attributes);
+  if (op.gradient && autograd::tracks_any(inputs))
+    autograd::note_call(op, inputs, values, attributes, results[0]);
+  return results;
+}
+
+void call_in_place(const Op& op, Inputs inputs, std::span<const int> destinations,
+                   const Attributes& attributes) {
+  check_defined(op, inputs);
+  const Specs results = infer(op, inputs, attributes);
+  for (size_t i = 0; i < results.size(); ++i)
+    check_writable(op, destinations[i], inputs[destinations[i]], results[i]);
+  // Outside code can look at exposed memory at any time, so a write to it cannot wait.
+  graph::Trace* trace = graph::Trace::current();
+  if (trace && std::ranges::none_of(destinations, [&](int i) { return is_exposed(inputs[i]); })) {
+    Snapshots snapshots;
+    trace->call_in_place(op, as_of_now(inputs, snapshots), attributes, results, destinations);
+  } else {
+    if (trace) trace->complete();
+    graph::run_now_in_place(op, inputs, attributes, destinations);
+  }
+  for (const int destination : destinations) inputs[destination].impl().storage->note_write();
+}
+
+void modify(const Op& op, const Tensor& input, const Tensor& other) {
+  constexpr std::array kFirst{0};
+  const std::array inputs{input, other};
+  check_defined(op, inputs);
+  check_number_fits(op.name, op.arguments[1].name, other, input.dtype());
+  if (!is_floating(input.dtype()) || !autograd::tracks_any(inputs)) return call_in_place(op, inputs, kFirst);
+
+  autograd::check_may_modify(op, input);
+  check_writable(op, 0, input, infer(op, inputs, {})[0]);
+  // The op's own gradient may need the old values, which are about to be lost.
+  const Tensor value =
+      &op == &kAssign ? other : call(op, {op.saves & saved_input(0) ? clone(input) : input, other});
+  autograd::Rewrite rewrite(input, value);
+  call_in_place(kAssign, std::array{input, value}, kFirst);
+  rewrite.commit();
+}
+
+Tensor snapshot(const Tensor& tensor) { return std::move(graph::run_now(kClone, {&tensor, 1}, {})[0]); }
+
+void check_number_fits(std::string_view op, std::string_view arg, const Tensor& tensor, DType dtype) {
+  const TensorImpl& number = tensor.impl();
+  if (!number.is_number || number.dtype != DType::int64 || !is_integer(dtype)) return;
+  const int64_t value = *reinterpret_cast<const int64_t*>(number.data());
+  if (!holds(dtype, value)) {
+    fail({op, arg, std::to_string(value),
+          fmt::format("a number that {} can hold; cast the tensor to a wider dtype", name(dtype))});
+  }
+}
+
+}  // namespace glassine::ops

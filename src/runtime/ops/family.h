@@ -1,0 +1,41 @@
+// What the files of op records have in common.
+#pragma once
+
+#include "base/fail.h"
+#include "glassine/ops.h"
+#include "runtime/autograd/node.h"
+#include "runtime/ops/dispatch.h"
+
+namespace glassine::ops {
+
+using autograd::Backward;
+using graph::map;
+using graph::Value;
+using graph::Values;
+using kernel::Opcode;
+using kernel::StoreKind;
+
+inline constexpr std::array<Argument, kMaxArguments> kInput{{{"input"}}};
+inline constexpr std::array<Argument, kMaxArguments> kInputAndOther{{{"input"}, {"other"}}};
+
+// A scalar, a tail alone, whole vectors with a tail, and nothing.
+inline constexpr std::string_view kUnarySamples = "-; 3; 5x37; 0x4";
+inline constexpr std::string_view kBinarySamples = "- -; 37 37; 3x37 37; 3x1 1x19; 5x3 -; 0x4 4";
+
+inline Specs like_input(const Call& call) { return {{call.inputs[0].shape, call.inputs[0].dtype}}; }
+inline Specs real_like_input(const Call& call) {
+  return {{call.inputs[0].shape, as_floating(call.inputs[0].dtype)}};
+}
+
+// For ops whose attributes are a dtype and then a shape.
+inline Specs from_attributes(const Call& call) {
+  return {{{call.attributes.begin() + 1, call.attributes.end()}, static_cast<DType>(call.attribute(0))}};
+}
+
+inline Attributes with_shape(Dim first, const Shape& shape) {
+  Attributes attributes{first};
+  attributes.append(shape.begin(), shape.end());
+  return attributes;
+}
+
+}  // namespace glassine::ops

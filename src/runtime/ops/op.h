@@ -1,0 +1,121 @@
+// The one record of an op. Eager mode, the tracer, the gradient engine, the tests and the docs all read it.
+// FLOPs and bytes follow from its lowering.
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "runtime/graph/builder.h"
+#include "runtime/tensor/promotion.h"
+#include "runtime/tensor/tensor_impl.h"
+
+namespace glassine {
+
+namespace autograd {
+class Backward;
+}
+
+inline constexpr size_t kMaxArguments = 12;
+
+using Inputs = std::span<const Tensor>;
+using Results = SmallVector<Tensor, 2>;
+using Specs = SmallVector<Spec, 2>;
+
+struct Op;
+
+// A call as its shape rule sees it.
+struct Call {
+  const Op& op;
+  std::span<const Spec> inputs;
+  const Attributes& attributes;
+
+  int64_t attribute(size_t i) const { return attributes[i].value(); }
+
+  [[noreturn]] void reject_shape(size_t input, const std::string& wanted) const;
+  [[noreturn]] void reject_dtype(size_t input, const std::string& wanted) const;
+  // The shape that all inputs broadcast to.
+  Dims broadcast_shape() const;
+  // The dtype that the inputs from `first` on promote to. Within a kind, a tensor with axes outranks one
+  // without, which outranks a number.
+  DType promoted_dtype(size_t first = 0) const;
+};
+
+// A call as its lowering sees it. Results are afterwards cast to the dtypes that the shape rule gave.
+struct Lowering : Call {
+  graph::Builder& builder;
+  const graph::Values& values;
+  const Specs& results;
+
+  // An input in the dtype that the first result is computed in.
+  graph::Value operand(size_t i) const { return cast(values[i], widened(results[0].dtype)); }
+};
+
+// The values that tests give an argument.
+enum class Domain : uint8_t {
+  real,
+  positive,
+  fraction,  // A number between 0 and 1.
+  truth,
+  index,  // 0, 1 or 2.
+  count,  // An integer number, from 1.
+};
+
+struct Argument {
+  std::string_view name;
+  Domain domain = Domain::real;
+};
+
+// The precision that an op needs when a model runs in 16-bit floats.
+enum class Precision : uint8_t { any, low, full };
+
+// Bits of Op::saves.
+constexpr uint32_t saved_input(size_t i) { return 1U << i; }
+inline constexpr uint32_t kSavedResult = 1U << kMaxArguments;
+
+struct Op {
+  std::string_view name;
+  std::array<Argument, kMaxArguments> arguments;  // Its tensor inputs; a call may leave out the last ones.
+  std::optional<ViewKind> view;                   // Set where the result shares the input's memory.
+
+  Specs (*infer)(const Call&);
+  graph::Values (*lower)(const Lowering&);
+
+  // The gradient of the first result, written in ops, and the tensors that it reads; or why there is none.
+  void (*gradient)(autograd::Backward&) = nullptr;
+  uint32_t saves = 0;
+  std::string_view no_gradient;
+
+  Precision precision = Precision::any;
+  // Calls for the tests, split by ';': each input's shape, then '|' and the attributes.
+  std::string_view samples;
+};
+
+// Applies the op's shape rule, and checks that the results can exist.
+Specs infer(const Call& call);
+Specs infer(const Op& op, Inputs inputs, const Attributes& attributes);
+
+// Every op, family by family.
+const std::vector<const Op*>& all_ops();
+
+namespace ops {
+
+inline Dim as_attribute(DType dtype) { return static_cast<int64_t>(dtype); }
+
+// Each family lists its own records.
+using Family = std::span<const Op* const>;
+Family copy_family();
+Family creation_family();
+Family random_family();
+Family unary_family();
+Family binary_family();
+Family comparison_family();
+Family reduction_family();
+Family view_family();
+Family gather_family();
+Family matmul_family();
+Family softmax_family();
+Family loss_family();
+Family optimizer_family();
+
+}  // namespace ops
+}  // namespace glassine

@@ -1,0 +1,113 @@
+#include "runtime/ops/optimizer.h"
+
+#include "runtime/ops/family.h"
+
+namespace glassine::ops {
+namespace {
+
+constexpr std::string_view kInPlace = "it is an optimizer's update";
+
+// Settings are combined in float64, ahead of the kernel's loop, and rounded once.
+Value setting(const Lowering& l, size_t i) { return cast(l.values[i], DType::float64); }
+Value rounded(const Lowering& l, Value setting) { return cast(setting, widened(l.results[0].dtype)); }
+
+Specs specs_of(const Call& call, std::initializer_list<size_t> inputs) {
+  Specs specs;
+  for (const size_t i : inputs) {
+    if (i < call.inputs.size()) specs.push_back({call.inputs[i].shape, call.inputs[i].dtype});
+  }
+  return specs;
+}
+
+Values lower_sgd(const Lowering& l) {
+  enum : uint8_t { kParameter, kGrad, kRate, kDecay, kLossScale, kVelocity, kCount, kMomentum, kDampening };
+  const Value parameter = l.operand(kParameter);
+  const Value decay = l.operand(kDecay);
+  const Value unscaled = l.operand(kGrad) * rounded(l, 1 / setting(l, kLossScale));
+  const Value grad = select(is_equal(decay, 0), unscaled, unscaled + decay * parameter);
+  if (l.values.size() <= kVelocity) return {parameter - l.operand(kRate) * grad};
+
+  const Value momentum = l.operand(kMomentum);
+  const Value damped = l.operand(kVelocity) * momentum + grad * rounded(l, 1 - setting(l, kDampening));
+  const Value velocity = select(is_equal(setting(l, kCount), 1), grad, damped);
+  const Value direction = l.attribute(0) != 0 ? grad + momentum * velocity : velocity;
+  return {parameter - l.operand(kRate) * direction, velocity};
+}
+
+Values lower_adamw(const Lowering& l) {
+  enum : uint8_t {
+    kParameter,
+    kGrad,
+    kMean,
+    kVariance,
+    kCount,
+    kRate,
+    kBeta1,
+    kBeta2,
+    kEps,
+    kDecay,
+    kMaxVariance
+  };
+  const Value beta1 = setting(l, kBeta1);
+  const Value beta2 = setting(l, kBeta2);
+  const Value rate = setting(l, kRate);
+  const Value count = setting(l, kCount);
+  const Value grad = l.attribute(0) != 0 ? -l.operand(kGrad) : l.operand(kGrad);
+
+  const Value mean = l.operand(kMean) * rounded(l, beta1) + grad * rounded(l, 1 - beta1);
+  const Value variance = l.operand(kVariance) * rounded(l, beta2) + grad * rounded(l, 1 - beta2) * grad;
+  const bool is_amsgrad = l.values.size() > kMaxVariance;
+  const Value scale = is_amsgrad ? binary(Opcode::max, l.operand(kMaxVariance), variance) : variance;
+
+  const Value step_size = rounded(l, rate / (1 - binary(Opcode::pow, beta1, count)));
+  const Value unbiasing = rounded(l, 1 / sqrt(1 - binary(Opcode::pow, beta2, count)));
+  const Value decayed = l.operand(kParameter) * rounded(l, 1 - rate * setting(l, kDecay));
+  Values results{decayed - step_size * mean / (sqrt(scale) * unbiasing + l.operand(kEps)), mean, variance};
+  if (is_amsgrad) results.push_back(scale);
+  return results;
+}
+
+}  // namespace
+
+constexpr Op kSgd{
+    .name = "sgd",
+    .arguments = {{{"parameter"},
+                   {"gradient"},
+                   {"learning_rate", Domain::fraction},
+                   {"weight_decay", Domain::fraction},
+                   {"loss_scale", Domain::fraction},
+                   {"velocity"},
+                   {"count", Domain::count},
+                   {"momentum", Domain::fraction},
+                   {"dampening", Domain::fraction}}},
+    .infer = [](const Call& c) { return specs_of(c, {0, 5}); },
+    .lower = lower_sgd,
+    .no_gradient = kInPlace,
+    .samples = "5x37 5x37 - - -|0; 37 37 - - - 37 - - -|0; 37 37 - - - 37 - - -|1; 0 0 - - -|0",
+};
+
+constexpr Op kAdamW{
+    .name = "adamw",
+    .arguments = {{{"parameter"},
+                   {"gradient"},
+                   {"mean"},
+                   {"variance", Domain::positive},
+                   {"count", Domain::count},
+                   {"lr", Domain::fraction},
+                   {"beta1", Domain::fraction},
+                   {"beta2", Domain::fraction},
+                   {"eps", Domain::fraction},
+                   {"weight_decay", Domain::fraction},
+                   {"max_variance", Domain::positive}}},
+    .infer = [](const Call& c) { return specs_of(c, {0, 2, 3, 10}); },
+    .lower = lower_adamw,
+    .no_gradient = kInPlace,
+    .samples = "5x37 5x37 5x37 5x37 - - - - - -|0; 37 37 37 37 - - - - - - 37|1; 0 0 0 0 - - - - - -|0",
+};
+
+Family optimizer_family() {
+  static constexpr std::array family{&kSgd, &kAdamW};
+  return family;
+}
+
+}  // namespace glassine::ops

@@ -1,0 +1,131 @@
+// Element i of a draw comes from Philox's block i, so no split between threads or kernels can change it.
+#include "glassine/random.h"
+
+#include <cmath>
+#include <numbers>
+#include <random>
+
+#include "runtime/ops/family.h"
+
+namespace glassine {
+namespace ops {
+namespace {
+
+int significant_bits(DType dtype) {
+  return dtype == DType::float64 ? 53 : dtype == DType::float32 ? 24 : dtype == DType::float16 ? 11 : 8;
+}
+
+// A multiple of 2^-bits in [0, 1), from the top of one half of each element's block.
+Value fraction(const Lowering& l, int half, int bits) {
+  const Dims& shape = l.results[0].shape;
+  const Value counter = cast(reshape(l.builder.iota(product(shape)), shape), DType::uint64);
+  const Value word = map(Opcode::philox,
+                         {counter, cast(l.values[0], DType::uint64), cast(l.values[1], DType::uint64)}, half);
+  const Value top = cast(word >> (64 - bits), bits < 32 ? DType::int32 : DType::int64);
+  return cast(top, widened(l.results[0].dtype)) * std::ldexp(1.0, -bits);
+}
+
+constexpr std::array<Argument, kMaxArguments> kState{{{"seed", Domain::count}, {"offset", Domain::count}}};
+constexpr std::string_view kSamples =
+    "- -|float32 3 37; - -|float64 37; - -|float16 5; - -|bfloat16 5; - -|float32 0";
+
+constexpr Op kRand{
+    .name = "rand",
+    .arguments = kState,
+    .infer = from_attributes,
+    .lower = [](const Lowering& l) -> Values {
+      return {fraction(l, 0, significant_bits(l.results[0].dtype))};
+    },
+    .no_gradient = "it has no real input",
+    .samples = kSamples,
+};
+
+constexpr Op kRandn{
+    .name = "randn",
+    .arguments = kState,
+    .infer = from_attributes,
+    .lower = [](const Lowering& l) -> Values {
+      // Box and Muller's transform.
+      const int bits = significant_bits(widened(l.results[0].dtype));
+      const Value radius = sqrt(-2 * log(1 - fraction(l, 0, bits)));
+      return {radius * map(Opcode::cos, {2 * std::numbers::pi * fraction(l, 1, bits)})};
+    },
+    .no_gradient = "it has no real input",
+    .samples = kSamples,
+};
+
+Tensor draw(const Op& op, const Shape& shape, DType dtype, Generator& generator) {
+  check_shape(op.name, "shape", shape);
+  if (!is_floating(dtype))
+    fail({op.name, "dtype", std::string(name(dtype)), "a floating-point dtype", ErrorKind::type});
+  const Generator::State state = generator.advance();
+  return call(op,
+              {Operand(static_cast<int64_t>(state.seed)).tensor(),
+               Operand(static_cast<int64_t>(state.offset)).tensor()},
+              with_shape(as_attribute(dtype), shape));
+}
+
+uint64_t entropy() {
+  std::random_device device;
+  return (uint64_t{device()} << 32 | device()) >> 1;  // MindSpore's seeds are int64.
+}
+
+}  // namespace
+
+Family random_family() {
+  static constexpr std::array family{&kRand, &kRandn};
+  return family;
+}
+
+}  // namespace ops
+
+uint64_t Generator::seed() {
+  const uint64_t seed = ops::entropy();
+  manual_seed(seed);
+  return seed;
+}
+
+Generator::State Generator::state() const {
+  const std::lock_guard guard(mutex_);
+  return state_;
+}
+
+void Generator::set_state(State state) {
+  const std::lock_guard guard(mutex_);
+  state_ = state;
+}
+
+Generator::State Generator::advance() {
+  const std::lock_guard guard(mutex_);
+  return {state_.seed, state_.offset++};
+}
+
+Generator& default_generator() {
+  static Generator generator(ops::entropy());
+  return generator;
+}
+
+void manual_seed(uint64_t seed) { default_generator().manual_seed(seed); }
+
+Tensor rand(const Shape& shape, DType dtype, Generator& generator) {
+  return ops::draw(ops::kRand, shape, dtype, generator);
+}
+
+Tensor randn(const Shape& shape, DType dtype, Generator& generator) {
+  return ops::draw(ops::kRandn, shape, dtype, generator);
+}
+
+Tensor randperm(int64_t n, Generator& generator) {
+  check_shape("randperm", "n", {n});
+  const std::vector<double> draws = rand({n}, DType::float64, generator).to_vector<double>();
+  std::vector<int64_t> order(draws.size());
+  // Fisher and Yates's shuffle, from the inside out.
+  for (int64_t i = 0; i < n; ++i) {
+    const auto other = static_cast<int64_t>(draws[i] * static_cast<double>(i + 1));
+    order[i] = order[other];
+    order[other] = i;
+  }
+  return Tensor::from_vector(order, {n});
+}
+
+}  // namespace glassine

@@ -1,0 +1,7 @@
+#include "runtime/process/long_call.h"
+
+namespace glassine {
+
+LongCallHooks long_call_hooks;
+
+}  // namespace glassine

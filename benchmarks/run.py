@@ -1,0 +1,138 @@
+"""Runs the benchmarks and prints their table. docs/benchmarks.md gives the method."""
+
+import argparse
+import itertools
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+import glassine as gs
+from mlp import BATCH, CONTENDERS, SIZES
+
+ROOT = Path(__file__).resolve().parents[1]
+PEERS_PYTHON = ROOT / ".peers/torch/bin/python"
+ROUNDS = 11
+# The peers' idle threads spin for up to 0.2 s, which would slow the next contender.
+SETTLE_SECONDS = 0.25
+
+Row = tuple[str, str, str, str]
+
+
+class Worker:
+    """A contender in a process of its own, held to `threads` processors."""
+
+    def __init__(self, name: str, threads: int, stack: ExitStack) -> None:
+        self.name = name
+        python = PEERS_PYTHON if name.startswith(("pytorch", "jax")) else Path(sys.executable)
+        processors = sorted(os.sched_getaffinity(0))[:threads]
+        self.process = stack.enter_context(
+            subprocess.Popen(
+                [python, ROOT / "benchmarks/mlp.py", name],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                text=True,
+                preexec_fn=lambda: os.sched_setaffinity(0, processors),
+            )
+        )
+        self.report = json.loads(self._answer())
+
+    def _answer(self) -> str:
+        line: str = self.process.stdout.readline() if self.process.stdout else ""
+        if not line:
+            sys.exit(f"{self.name} stopped; its own message is above.")
+        return line
+
+    def time_round(self) -> float:
+        time.sleep(SETTLE_SECONDS)
+        print(file=self.process.stdin, flush=True)
+        return float(self._answer())
+
+
+def verdict(is_met: bool, target: str) -> str:
+    return f"target {target}: {'met' if is_met else 'MISSED'}"
+
+
+def mlp_rows(threads: int) -> Iterator[Row]:
+    with ExitStack() as stack:
+        workers = {name: Worker(name, threads, stack) for name in CONTENDERS}
+        for name in workers.keys() - {"limit"}:
+            np.testing.assert_allclose(
+                workers[name].report["losses"],
+                workers["pytorch-eager"].report["losses"],
+                atol=1e-4,
+                err_msg=f"{name} computes other losses than PyTorch",
+            )
+        rounds = [{name: worker.time_round() for name, worker in workers.items()} for _ in range(ROUNDS + 1)][
+            1:
+        ]
+    seconds = {name: statistics.median(times[name] for times in rounds) for name in workers}
+
+    # Three products a layer, but the first layer's input needs no gradient.
+    flops = 2 * BATCH * (3 * sum(a * b for a, b in itertools.pairwise(SIZES)) - SIZES[0] * SIZES[1])
+    rate = 2 * 1024**3 / seconds.pop("limit")
+    fastest_peer = min(value for name, value in seconds.items() if not name.startswith("glassine"))
+    lead = fastest_peer / seconds["glassine-jit"]
+    eager_lead = seconds["pytorch-eager"] / seconds["glassine-eager"]
+    notes = {
+        "glassine-jit": f"{lead:.2f} x the fastest peer; {verdict(lead >= 2, '2 x')}",
+        "glassine-eager": f"{eager_lead:.2f} x PyTorch eager; {verdict(eager_lead >= 1, '1 x')}",
+    }
+    label = f"mlp, {threads} thread{'s' * (threads > 1)}"
+    for name, value in seconds.items():
+        note = notes.get(name, f"version {workers[name].report['version']}")
+        yield label, name, f"{value * 1e3:.3f} ms", f"{flops / rate / value:.0%} of the limit; {note}"
+    yield label, "limit", f"{flops / rate * 1e3:.3f} ms", f"its products at {rate / 1e9:.0f} GFLOP/s"
+
+
+def mlp() -> Iterator[Row]:
+    for threads in (1, 2)[: len(os.sched_getaffinity(0))]:
+        yield from mlp_rows(threads)
+
+
+def span() -> Iterator[Row]:
+    options = ["format=json", f"repetitions={ROUNDS}", "enable_random_interleaving=true", "min_time=0.1"]
+    command = [str(ROOT / "build/bin/glassine_bench_span"), *(f"--benchmark_{option}" for option in options)]
+    results = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["benchmarks"]
+    nanoseconds = {
+        result["run_name"].split("/")[0]: result["real_time"]
+        for result in results
+        if result.get("aggregate_name") == "median"
+    }
+    clock, on, off = (nanoseconds[name] for name in ("two_clock_reads", "span_on", "span_off"))
+    yield (
+        "span",
+        "recording",
+        f"{on:.1f} ns",
+        f"{on / clock:.2f} x two clock reads; {verdict(on <= 1.6 * clock, '1.6 x')}",
+    )
+    yield "span", "not recording", f"{off:.1f} ns", verdict(off <= 1, "1 ns")
+    yield "span", "two clock reads", f"{clock:.1f} ns", ""
+
+
+BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {"mlp": mlp, "span": span}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=BENCHMARKS)
+    only = parser.parse_args().only
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(
+        f"{model[1] if model else 'Unknown processor'}, {gs.runtime.instruction_set()}; medians of {ROUNDS} alternating rounds\n"
+    )
+    for name in [only] if only else BENCHMARKS:
+        for label, contender, figure, note in BENCHMARKS[name]():
+            print(f"{label:<16}{contender:<17}{figure:>9}  {note}".rstrip(), flush=True)
+
+
+if __name__ == "__main__":
+    main()

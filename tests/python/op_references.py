@@ -1,0 +1,216 @@
+"""Each op in NumPy, as function(attributes, *inputs). Floats arrive as float64."""
+
+import math
+
+import numpy as np
+
+DTYPES = [
+    "bool",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+    "float16",
+    "bfloat16",
+    "float32",
+    "float64",
+]
+
+
+def plain(function):
+    return lambda _, *inputs: function(*inputs)
+
+
+def real(function):
+    return lambda _, *inputs: function(*(x.astype(np.float64) for x in inputs))
+
+
+def axes_of(mask, x):
+    return tuple(axis for axis in range(x.ndim) if mask >> axis & 1)
+
+
+def reduction(function):
+    return lambda a, x: function(x, axis=axes_of(a[0], x), keepdims=bool(a[1]))
+
+
+def position(function):
+    def reference(a, x):
+        axes = axes_of(a[0], x)
+        return function(x, axis=axes[0] if len(axes) == 1 else None, keepdims=bool(a[1]))
+
+    return reference
+
+
+def sliced(x, axis, first, length, step):
+    stop = first + length * step
+    return x[(slice(None),) * axis + (slice(first, stop if stop >= 0 else None, step),)]
+
+
+def update_view(a, base, value):
+    result = view = base.copy(order="C")
+    while a:
+        kind, arguments, a = a[0], a[2 : 2 + a[1]], a[2 + a[1] :]
+        view = (
+            sliced(view, *arguments)
+            if kind == 2
+            else view.transpose(arguments)
+            if kind == 1
+            else view.reshape(arguments)
+        )
+    view[...] = value
+    return result
+
+
+def gather_backward(a, grad, indices):
+    result = np.zeros(a[1:], grad.dtype)
+    np.add.at(result, (slice(None),) * a[0] + (indices,), grad)
+    return result
+
+
+def element_indices(axis, indices):
+    key = list(np.indices(indices.shape))
+    key[axis] = indices
+    return tuple(key)
+
+
+def gather_elements_backward(a, grad, indices):
+    result = np.zeros(a[1:], grad.dtype)
+    np.add.at(result, element_indices(a[0], indices), grad)
+    return result
+
+
+def log_softmax(a, x):
+    shifted = x - x.astype(np.float64).max(a[0], keepdims=True, initial=-np.inf)
+    return shifted - np.log(np.exp(shifted).sum(a[0], keepdims=True))
+
+
+def nll(_, x, target, ignored):
+    picked = np.take_along_axis(x, np.expand_dims(target, 1), 1).squeeze(1)
+    return np.where(target != ignored, -picked, 0), target != ignored
+
+
+def nll_backward(a, grad, target, ignored):
+    hits = (target[..., None] == np.arange(a[0])) & (target != ignored)[..., None]
+    return np.moveaxis(np.where(hits, -grad[..., None], 0), -1, 1)
+
+
+def sgd(a, p, g, rate, decay, scale, velocity=None, count=None, momentum=None, dampening=None):
+    g = g / scale + decay * p
+    if velocity is None:
+        return p - rate * g
+    velocity = g if count == 1 else momentum * velocity + (1 - dampening) * g
+    return p - rate * (g + momentum * velocity if a[0] else velocity), velocity
+
+
+def adamw(a, p, g, mean, variance, count, rate, beta1, beta2, eps, decay, most=None):
+    g = -g if a[0] else g
+    mean = beta1 * mean + (1 - beta1) * g
+    variance = beta2 * variance + (1 - beta2) * g * g
+    used = variance if most is None else np.maximum(most, variance)
+    p = p * (1 - rate * decay) - rate * mean / (1 - beta1**count) / (np.sqrt(used / (1 - beta2**count)) + eps)
+    return (p, mean, variance) if most is None else (p, mean, variance, used)
+
+
+def philox(counter, key):
+    """Philox4x32-10 on Python integers, from the paper of Salmon and others."""
+    c, k = list(counter), list(key)
+    for _ in range(10):
+        first, second = 0xD2511F53 * c[0], 0xCD9E8D57 * c[2]
+        c = [second >> 32 ^ c[1] ^ k[0], second % 2**32, first >> 32 ^ c[3] ^ k[1], first % 2**32]
+        k = [(k[0] + 0x9E3779B9) % 2**32, (k[1] + 0xBB67AE85) % 2**32]
+    return c
+
+
+def fractions(shape, seed, offset, half, bits):
+    blocks = [philox((i, 0, int(offset), 0), (int(seed), 0)) for i in range(math.prod(shape))]
+    return np.reshape(
+        [((b[2 * half] << 32 | b[2 * half + 1]) >> (64 - bits)) / 2**bits for b in blocks], shape
+    )
+
+
+def rand(a, seed, offset):
+    bits = {"float16": 11, "bfloat16": 8, "float32": 24, "float64": 53}[DTYPES[a[0]]]
+    return fractions(a[1:], seed, offset, 0, bits)
+
+
+def randn(a, seed, offset):
+    u, v = (fractions(a[1:], seed, offset, half, 53 if DTYPES[a[0]] == "float64" else 24) for half in (0, 1))
+    return np.sqrt(-2 * np.log(1 - u)) * np.cos(2 * np.pi * v)
+
+
+def cast(a, x):
+    if DTYPES[a[0]] == "int32":  # NumPy leaves NaN and overflow undefined; we saturate.
+        return np.clip(np.nan_to_num(x.astype(np.float64)), -(2**31), 2**31 - 1).astype(np.int32)
+    return x.astype(bool) if DTYPES[a[0]] == "bool" else x.astype(np.float64)
+
+
+REFERENCES = {
+    "clone": plain(np.copy),
+    "cast": cast,
+    "assign": lambda _, x, y: np.broadcast_to(y.reshape(y.shape[max(0, y.ndim - x.ndim) :]), x.shape),
+    "full": lambda a, value: np.full(a[1:], value, np.float64),
+    "arange": lambda a, start, step: start + np.arange(a[1], dtype=np.float64) * step,
+    "rand": rand,
+    "randn": randn,
+    "neg": plain(np.negative),
+    "abs": plain(np.abs),
+    "sign": plain(np.sign),
+    "square": plain(np.square),
+    "sqrt": real(np.sqrt),
+    "rsqrt": real(lambda x: 1 / np.sqrt(x)),
+    "exp": real(np.exp),
+    "log": real(np.log),
+    "sin": real(np.sin),
+    "cos": real(np.cos),
+    "tanh": real(np.tanh),
+    "erf": real(np.vectorize(math.erf, otypes=[np.float64])),
+    "sigmoid": real(lambda x: 1 / (1 + np.exp(-x))),
+    "relu": lambda _, x: np.maximum(x, 0),
+    "relu_backward": lambda _, grad, y: np.where(y <= 0, 0, grad),
+    "add": plain(np.add),
+    "sub": plain(np.subtract),
+    "mul": plain(np.multiply),
+    "div": real(np.divide),
+    "pow": plain(np.power),
+    "maximum": plain(np.maximum),
+    "minimum": plain(np.minimum),
+    "equal": plain(np.equal),
+    "not_equal": plain(np.not_equal),
+    "less": plain(np.less),
+    "less_equal": plain(np.less_equal),
+    "greater": plain(np.greater),
+    "greater_equal": plain(np.greater_equal),
+    "logical_and": plain(np.logical_and),
+    "logical_or": plain(np.logical_or),
+    "logical_not": plain(np.logical_not),
+    "where": plain(np.where),
+    "sum": reduction(
+        lambda x, **how: np.sum(x, dtype=np.float64 if x.dtype.kind == "f" else np.int64, **how)
+    ),
+    "mean": reduction(np.mean),
+    "amax": reduction(np.max),
+    "amin": reduction(np.min),
+    "argmax": position(np.argmax),
+    "argmin": position(np.argmin),
+    "reshape": lambda a, x: x.reshape(a),
+    "permute": lambda a, x: x.transpose(a),
+    "slice": lambda a, x: sliced(x, *a),
+    "broadcast_to": lambda a, x: np.broadcast_to(x, a),
+    "update_view": update_view,
+    "gather": lambda a, x, indices: np.take(x, indices, a[0]),
+    "gather_backward": gather_backward,
+    "gather_elements": lambda a, x, indices: x[element_indices(a[0], indices)],
+    "gather_elements_backward": gather_elements_backward,
+    "matmul": plain(np.matmul),
+    "dense": lambda _, x, weight, bias=0: x @ weight.T + bias,
+    "softmax": lambda a, x: np.exp(log_softmax(a, x)),
+    "log_softmax": log_softmax,
+    "nll": nll,
+    "nll_backward": nll_backward,
+    "sgd": sgd,
+    "adamw": adamw,
+}

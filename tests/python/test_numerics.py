@@ -1,0 +1,175 @@
+"""The generated arithmetic itself: error bounds, conversions, and large, threaded kernels."""
+
+import itertools
+
+import ml_dtypes
+import mpmath
+import numpy as np
+import pytest
+
+import glassine as gs
+from glassine import ops
+from op_references import DTYPES
+from support import threads
+
+MOST_ULPS = 3
+RANGES = {"exp": 750, "log": None, "tanh": 20, "erf": 7}
+
+
+def arguments_for(name, dtype, count):
+    rng = np.random.default_rng(0)
+    bits = np.dtype(dtype).itemsize * 8
+    anywhere = rng.integers(0, 2**bits, count, dtype=f"uint{bits}").view(dtype)
+    anywhere = anywhere[np.isfinite(anywhere)]
+    if name == "log":
+        return np.concatenate(
+            [np.abs(anywhere), rng.uniform(0.5, 2, count), [np.finfo(dtype).smallest_subnormal]]
+        ).astype(dtype)
+    limit = 105 if (name, dtype) == ("exp", "float32") else RANGES[name]
+    parts = [
+        anywhere[np.abs(anywhere) < limit],
+        rng.uniform(-limit, limit, count),
+        rng.uniform(-1.5, 1.5, count),
+    ]
+    return np.concatenate(parts).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", RANGES)
+def test_error_bound(name, dtype):
+    x = arguments_for(name, dtype, 3000)
+    actual = getattr(ops, name)(gs.Tensor(x)).asnumpy()
+    with mpmath.workprec(120), np.errstate(over="ignore"):
+        for argument, result in zip(x.tolist(), actual.tolist(), strict=True):
+            exact = getattr(mpmath, name)(argument)
+            nearest = np.array(float(exact), dtype)
+            if np.isinf(nearest):
+                assert result == nearest
+            else:
+                assert abs(exact - result) <= MOST_ULPS * mpmath.mpf(float(np.spacing(abs(nearest)))), (
+                    argument
+                )
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_signed_zeros_survive(dtype):
+    for function in (ops.tanh, ops.erf, ops.sqrt, ops.sin):
+        assert np.signbit(function(gs.Tensor([-0.0, 0.0], dtype)).asnumpy()).tolist() == [True, False]
+
+
+@pytest.mark.parametrize("half", [np.float16, ml_dtypes.bfloat16])
+def test_every_16_bit_float_widens_and_every_midpoint_rounds_to_even(half):
+    values = np.arange(2**16, dtype=np.uint16).view(half)
+    wide = values.astype(np.float32)
+    np.testing.assert_array_equal(gs.Tensor(values).to(gs.float32).asnumpy(), wide)
+    with np.errstate(all="ignore"):
+        midpoints = wide[:-1] / 2 + wide[1:] / 2
+        x = np.concatenate(
+            [
+                wide,
+                midpoints,
+                np.nextafter(midpoints, np.float32(np.inf)),
+                np.nextafter(midpoints, np.float32(0)),
+                np.float32([65519.996, 65520, 3.4e38]),
+            ]
+        )
+        np.testing.assert_array_equal(
+            gs.Tensor(x).to(half).to(gs.float32).asnumpy(), x.astype(half).astype(np.float32)
+        )
+
+
+def test_bfloat16_worked_examples():
+    bits = (
+        gs.Tensor([1.0, 1.00390625, 1.01171875, np.pi, -2, np.nan]).to(gs.bfloat16).asnumpy().view(np.uint16)
+    )
+    assert bits.tolist() == [0x3F80, 0x3F80, 0x3F82, 0x4049, 0xC000, 0x7FC0]
+
+
+def test_float64_rounds_to_float16_once():
+    x = np.array(
+        [1 + 2.0**-11 + 2.0**-40, -(1 + 3 * 2.0**-11 - 2.0**-40), 1e-300, 1e300, 2.0**-25 + 2.0**-60]
+    )
+    with np.errstate(over="ignore"):
+        np.testing.assert_array_equal(gs.Tensor(x).to(gs.float16).asnumpy(), x.astype(np.float16))
+
+
+def test_casts_between_all_dtypes():
+    x = np.array([0, 1, 2, 100, 127] * 4)
+    for source, target in itertools.product(DTYPES, repeat=2):
+        expected = x.astype(source).astype(target)
+        np.testing.assert_array_equal(gs.Tensor(x.astype(source)).to(target).asnumpy(), expected, strict=True)
+
+
+@pytest.mark.parametrize("dtype", DTYPES[1:9])
+def test_floats_saturate_as_integers(dtype):
+    limits = np.iinfo(dtype)
+    result = gs.Tensor([np.nan, np.inf, -np.inf, 1e30, -1e30, 2.9, -0.9]).to(dtype)
+    assert result.tolist() == [0, limits.max, limits.min, limits.max, limits.min, 2, 0]
+
+
+def test_integer_powers():
+    assert (gs.Tensor([2, -3, 1, -1, -1, 5, 3]) ** gs.Tensor([62, 3, -4, -3, -2, -1, 0])).tolist() == [
+        2**62,
+        -27,
+        1,
+        -1,
+        1,
+        0,
+        1,
+    ]
+
+
+def test_long_sums_keep_their_precision():
+    assert ops.full((2**25,), 0.1).sum().item() == float(np.float32(0.1)) * 2**25
+    ones = ops.ones((1024, 1024), gs.bfloat16)
+    assert np.all((ones @ ones).to(gs.float32).asnumpy() == 1024)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 7])
+def test_kernels_split_between_threads(count):
+    rng = np.random.default_rng(count)
+    with threads(count):
+        for shape in [(400_003,), (3, 130_001), (130_001, 3), (613, 701), (5, 301, 257)]:
+            x = rng.normal(size=shape).astype(np.float32)
+            t = gs.Tensor(x)
+            np.testing.assert_array_equal((t.T * 2 + 1).asnumpy(), x.T * 2 + 1)
+            np.testing.assert_array_equal(ops.arange(x.size).asnumpy(), np.arange(x.size))
+            for axis in [None, *range(x.ndim)]:
+                np.testing.assert_allclose(
+                    t.sum(axis).asnumpy(), x.sum(axis, np.float64), rtol=1e-6, atol=1e-4
+                )
+                np.testing.assert_array_equal(t.amax(axis).asnumpy(), x.max(axis))
+                np.testing.assert_array_equal(t.argmin(axis).asnumpy(), x.argmin(axis))
+            rows = rng.integers(0, shape[0], shape[0])
+            grad = gs.grad(lambda v, rows=rows: v[rows])(t).asnumpy()
+            np.testing.assert_array_equal(
+                grad.T, np.broadcast_to(np.bincount(rows, minlength=shape[0]), x.T.shape)
+            )
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("left", "right"), [((130, 257), (257, 99)), ((5, 1, 64, 70), (3, 70, 81)), ((2, 300, 90), (2, 90, 1))]
+)
+def test_matrix_products_in_every_layout(count, left, right):
+    rng = np.random.default_rng(0)
+    a, b = (rng.normal(size=shape).astype(np.float32) for shape in (left, right))
+    layouts = [
+        lambda x: x,
+        lambda x: x.swapaxes(-1, -2).copy().swapaxes(-1, -2),
+        lambda x: np.repeat(x, 2, -1)[..., ::2],
+        lambda x: np.concatenate([x, x], -1)[..., : x.shape[-1]],
+        lambda x: np.flip(np.flip(x).copy()),
+    ]
+    with threads(count):
+        for first, second in itertools.product(layouts, repeat=2):
+            product = gs.from_numpy(first(a)) @ gs.from_numpy(second(b))
+            np.testing.assert_allclose(product.asnumpy(), a.astype(np.float64) @ b, rtol=1e-4, atol=1e-4)
+
+
+def test_the_first_bad_index_is_reported_at_any_thread_count():
+    indices = np.zeros(500_000, np.int64)
+    indices[[123_457, 400_000]] = [77, 99]
+    for count in (1, 2, 5):
+        with threads(count), pytest.raises(IndexError, match="got 77, wanted an index from -4 to 3"):
+            ops.ones(4)[indices]

@@ -1,6 +1,6 @@
 """One contender of the `mlp` row, as a process that `run.py` drives. Usage: mlp.py CONTENDER
 
-It prints its version and first losses as JSON, and then the seconds per step of a round for each line it reads.
+It prints its version and first losses as JSON. For each line it then reads, it prints a round's step time.
 """
 
 import itertools

@@ -126,9 +126,8 @@ def main() -> None:
     parser.add_argument("--only", choices=BENCHMARKS)
     only = parser.parse_args().only
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(
-        f"{model[1] if model else 'Unknown processor'}, {gs.runtime.instruction_set()}; medians of {ROUNDS} alternating rounds\n"
-    )
+    processor = model[1] if model else "Unknown processor"
+    print(f"{processor}, {gs.runtime.instruction_set()}; medians of {ROUNDS} alternating rounds\n")
     for name in [only] if only else BENCHMARKS:
         for label, contender, figure, note in BENCHMARKS[name]():
             print(f"{label:<16}{contender:<17}{figure:>9}  {note}".rstrip(), flush=True)

@@ -87,8 +87,9 @@ class Tensor {
   // may be left out for a single one.
   void backward(const Tensor& gradient = {}, bool retain_graph = false, bool create_graph = false) const;
 
+  // For Glassine's own use.
   explicit Tensor(detail::Ref<detail::TensorImpl> impl) : impl_(std::move(impl)) {}
-  detail::TensorImpl& impl() const;
+  inline detail::TensorImpl& impl() const;
 
  private:
   void read(void* destination, DType dtype) const;

@@ -101,10 +101,11 @@ void bind_binary(nb::module_& module, TensorClass& tensor, const BinaryName& op)
 }
 
 // &, | and ~ mean something else on integers, so they must not quietly give bools.
-const Tensor& truth_values(std::string_view op, std::string_view arg, const Tensor& tensor) {
-  if (tensor.dtype() != DType::bool_)
-    fail({op, arg, std::string(name(tensor.dtype())), "bool", ErrorKind::type});
-  return tensor;
+void require_bools(std::string_view op, const Tensor& self, const Tensor& other) {
+  if (self.dtype() != DType::bool_)
+    fail({op, "self", std::string(name(self.dtype())), "bool", ErrorKind::type});
+  if (other.dtype() != DType::bool_)
+    fail({op, "other", std::string(name(other.dtype())), "bool", ErrorKind::type});
 }
 
 void bind_conversions(nb::module_& module, TensorClass& tensor) {
@@ -134,17 +135,23 @@ void bind_elementwise(nb::module_& module, TensorClass& tensor) {
 
   tensor.def("__neg__", static_cast<Unary>(neg))
       .def("__abs__", static_cast<Unary>(abs))
-      .def("__invert__", [](const Tensor& self) { return logical_not(truth_values("~", "self", self)); })
+      .def("__invert__",
+           [](const Tensor& self) {
+             require_bools("~", self, self);
+             return logical_not(self);
+           })
       .def(
           "__and__",
           [](const Tensor& a, const Tensor& b) {
-            return logical_and(truth_values("&", "self", a), truth_values("&", "other", b));
+            require_bools("&", a, b);
+            return logical_and(a, b);
           },
           nb::is_operator())
       .def(
           "__or__",
           [](const Tensor& a, const Tensor& b) {
-            return logical_or(truth_values("|", "self", a), truth_values("|", "other", b));
+            require_bools("|", a, b);
+            return logical_or(a, b);
           },
           nb::is_operator())
       .def(

@@ -131,6 +131,19 @@ void bind_gradients(nb::module_& module) {
           nb::sig("def run(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], /) -> Any"));
 }
 
+// A model calls many cells a step, and a __call__ written in Python costs more than recording an op.
+PyObject* call_construct(PyObject* self, PyObject* args, PyObject* kwargs) {
+  static PyObject* const name = PyUnicode_InternFromString("construct");
+  const nb::object construct = nb::steal(PyObject_GetAttr(self, name));
+  return construct.is_valid() ? PyObject_Call(construct.ptr(), args, kwargs) : nullptr;
+}
+
+void bind_cell_base(nb::module_& module) {
+  static PyType_Slot slots[] = {{Py_tp_call, reinterpret_cast<void*>(call_construct)}, {0, nullptr}};
+  static PyType_Spec spec{"glassine._core.CellBase", 0, 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
+  module.attr("CellBase") = nb::steal(PyType_FromSpec(&spec));
+}
+
 void bind_optimizers(nb::module_& module) {
   using namespace optim;
   nb::class_<Optimizer>(module, "Optimizer")
@@ -174,6 +187,7 @@ void bind_optimizers(nb::module_& module) {
 
 void bind_training(nb::module_& module) {
   bind_gradients(module);
+  bind_cell_base(module);
   bind_optimizers(module);
 }
 

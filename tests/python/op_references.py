@@ -88,14 +88,16 @@ def log_softmax(a, x):
     return shifted - np.log(np.exp(shifted).sum(a[0], keepdims=True))
 
 
-def nll(_, x, target, ignored):
-    picked = np.take_along_axis(x, np.expand_dims(target, 1), 1).squeeze(1)
-    return np.where(target != ignored, -picked, 0), target != ignored
+def cross_entropy(a, x, target, ignored):
+    picked = np.take_along_axis(log_softmax([1], x), np.expand_dims(target, 1), 1).squeeze(1)
+    losses = np.where(target != ignored, -picked, 0)
+    return [losses, losses.sum() / np.sum(target != ignored), losses.sum()][a[0]]
 
 
-def nll_backward(a, grad, target, ignored):
-    hits = (target[..., None] == np.arange(a[0])) & (target != ignored)[..., None]
-    return np.moveaxis(np.where(hits, -grad[..., None], 0), -1, 1)
+def cross_entropy_backward(a, x, target, ignored, grad):
+    scale = np.expand_dims(grad, 1) if a[0] == 0 else grad / np.sum(target != ignored) if a[0] == 1 else grad
+    one_hot = np.moveaxis(np.eye(x.shape[1])[target], -1, 1)
+    return np.where(np.expand_dims(target != ignored, 1), (np.exp(log_softmax([1], x)) - one_hot) * scale, 0)
 
 
 def sgd(a, p, g, rate, decay, scale, velocity=None, count=None, momentum=None, dampening=None):
@@ -209,8 +211,8 @@ REFERENCES = {
     "dense": lambda _, x, weight, bias=0: x @ weight.T + bias,
     "softmax": lambda a, x: np.exp(log_softmax(a, x)),
     "log_softmax": log_softmax,
-    "nll": nll,
-    "nll_backward": nll_backward,
+    "cross_entropy": cross_entropy,
+    "cross_entropy_backward": cross_entropy_backward,
     "sgd": sgd,
     "adamw": adamw,
 }

@@ -12,7 +12,7 @@ from op_references import DTYPES, REFERENCES, philox
 
 RECORDS = {record["name"]: record for record in _core._op_records()}
 DIFFERENTIABLE = [name for name, record in RECORDS.items() if record["has_gradient"]]
-FLOATS_ONLY = {"nll", "nll_backward", "sgd", "adamw"}
+FLOATS_ONLY = {"cross_entropy", "cross_entropy_backward", "sgd", "adamw"}
 LAYOUTS = ["contiguous", "strided", "transposed", "reversed", "repeated"]
 # A few roundings of the dtype; each op here is well conditioned on its samples.
 TOLERANCES = {"float64": 1e-13, "float32": 1e-5, "float16": 1e-3, "bfloat16": 8e-3}

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, Self, TypeVar
 
+from .._core import CellBase
 from .._parameter import Parameter
 
 _T = TypeVar("_T")
@@ -12,7 +13,7 @@ def _unimplemented(self: "Cell", *args: Any, **kwargs: Any) -> Any:
     raise TypeError(f"{type(self).__name__} cannot be called: it defines no `construct` method")
 
 
-class Cell:
+class Cell(CellBase):
     """A function, `construct`, that owns the parameters and cells among its attributes.
 
     With `auto_prefix`, a parameter's name becomes its path from the outermost cell: `layers.0.weight`.
@@ -25,9 +26,6 @@ class Cell:
     def __init__(self, auto_prefix: bool = True) -> None:
         self._auto_prefix = auto_prefix
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self.construct(*args, **kwargs)
-
     def __setattr__(self, name: str, value: Any) -> None:
         if isinstance(value, Parameter):
             if value.name == "Parameter":
@@ -35,8 +33,8 @@ class Cell:
         elif isinstance(self.__dict__.get(name), Parameter) and value is not None:
             # Optimizers hold the old one, and would go on training it unseen.
             raise TypeError(
-                f"'{name}' of {type(self).__name__} is a Parameter and cannot become a {type(value).__name__}; "
-                "use its set_data method"
+                f"'{name}' of {type(self).__name__} is a Parameter and cannot become a "
+                f"{type(value).__name__}; use its set_data method"
             )
         elif isinstance(value, Cell) and self._auto_prefix:
             for path, parameter in value.parameters_and_names(name):

@@ -8,7 +8,7 @@ from ._cell import Cell
 
 
 class SequentialCell(Cell):
-    """Calls cells in turn, each on the last one's result. Takes the cells, a list of them, or a dict by name."""
+    """Calls cells in turn, each on the last one's result. Takes them singly, as a list or as a dict."""
 
     def __init__(self, *args: Cell | Sequence[Cell] | Mapping[str, Cell]) -> None:
         super().__init__()

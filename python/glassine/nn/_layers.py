@@ -94,7 +94,8 @@ class Dense(Cell):
         return result if self.activation is None else self.activation(result)
 
     def extend_repr(self) -> str:
-        return f"input_channels={self.in_channels}, output_channels={self.out_channels}, has_bias={self.has_bias}"
+        sizes = f"input_channels={self.in_channels}, output_channels={self.out_channels}"
+        return f"{sizes}, has_bias={self.has_bias}"
 
 
 class CrossEntropyLoss(Cell):

@@ -1,6 +1,7 @@
 #include "runtime/autograd/engine.h"
 
 #include <algorithm>
+#include <memory_resource>
 #include <queue>
 #include <unordered_set>
 
@@ -27,6 +28,7 @@ class Visits {
     const auto push = [&](const Edge& edge) {
       if (edge && edge->number >= oldest) queue.push(&edge);
     };
+    all.reserve(32);
     for (const NodeGradient& root : pass.roots) push(root.node);
     while (!queue.empty()) {
       const Edge* edge = queue.top();
@@ -87,7 +89,9 @@ void propagate(Visits& visits, const Edge& node, const Tensor& grad) {
 
 // Callers change gradients in place, so none may be a broadcast or share memory with another.
 void separate(std::vector<NodeGradient>& results, const Pass& pass) {
-  std::unordered_set<const Storage*> taken;
+  std::array<std::byte, 2048> room;
+  std::pmr::monotonic_buffer_resource arena(room.data(), room.size());
+  std::pmr::unordered_set<const Storage*> taken(&arena);
   for (const NodeGradient& root : pass.roots) taken.insert(root.grad.impl().storage.get());
   for (NodeGradient& result : results) {
     const TensorImpl& grad = result.grad.impl();
@@ -121,6 +125,7 @@ std::vector<NodeGradient> run_backward(const Pass& pass) {
     if (Visit* visit = visits.find_needed(root.node)) accumulate(*visit, root.grad);
   }
   std::vector<NodeGradient> results;
+  if (pass.targets) results.reserve(pass.targets->size());
   for (Visit& visit : visits.all) {
     const Tensor grad = std::move(visit.grad);
     if (!grad.defined()) continue;

@@ -104,6 +104,8 @@ ValueAndGrad value_and_grad(const std::function<Tensors(const Tensors&)>& functi
     result.values = function(arguments);
   }
   pass.roots = roots_of(result.values, options.has_aux);
+  pass.targets->reserve(options.positions.size() + options.weights.size());
+  result.weight_grads.reserve(options.weights.size());
   for (const int64_t position : options.positions)
     pass.targets->push_back(arguments[position].impl().edge.get());
   for (const Tensor& weight : options.weights) {

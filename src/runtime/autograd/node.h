@@ -18,7 +18,7 @@ class Saved {
   Tensor tensor_;
   uint32_t slot_;  // Its bit in Op::saves.
   uint64_t version_;
-  std::shared_ptr<const Storage::Keepsake> keepsake_;
+  Ref<Storage::Keepsake> keepsake_;
 };
 
 class Node : public detail::RefCounted {

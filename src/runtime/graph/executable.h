@@ -1,4 +1,4 @@
-// A program fitted to actual sizes and to the thread count, ready to be replayed.
+// A program fitted to actual sizes and to the thread count, ready to be replayed by one thread at a time.
 #pragma once
 
 #include <memory>

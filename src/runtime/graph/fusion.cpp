@@ -1,5 +1,6 @@
-// Walks the graph backwards and puts each elementwise node into the first kernel that reads it. That kernel
-// runs no later than any other reader, so no cycle can form and nothing is computed twice.
+// Walks the graph backwards and puts each elementwise node into the first kernel that reads it, or else
+// into the very next one. That kernel runs no later than any reader, so no cycle can form and nothing is
+// computed twice.
 #include "runtime/graph/fusion.h"
 
 #include <algorithm>
@@ -10,6 +11,8 @@ namespace {
 
 // Bounds the time that LLVM spends on one kernel.
 constexpr size_t kMaxMembers = 256;
+// A kernel takes in a neighbour only while that leaves room for all that feeds the neighbour.
+constexpr size_t kMostOperandsBeside = 12;
 
 // When a node is read.
 struct Reads {
@@ -28,7 +31,10 @@ struct OpenGroup {
   Group group;
   std::vector<NodeId> loaded;  // Arguments that come from outside, so far.
   size_t stores = 0;
+  bool is_pointwise = false;
 };
+
+bool is_pointwise(const Node& node) { return node.kind == NodeKind::map || node.kind == NodeKind::gather; }
 
 // Whether a node reads that argument element by element.
 bool is_elementwise(const Node& node, size_t argument) {
@@ -44,11 +50,24 @@ Dims space_of(const Graph& graph, const Node& node) {
   return node.shape;
 }
 
-bool can_join(const Node& node, const Reads& reads, const OpenGroup& reader) {
-  // A value of rank 0 can be computed ahead of larger loops, but not stored from them.
-  if (reads.last != reads.first && node.shape != reader.group.space) return false;
-  return reader.group.members.size() < kMaxMembers &&
-         reader.loaded.size() + reader.stores + node.arguments.size() <= kernel::kMaxOperands;
+bool has_room(const OpenGroup& group, const Node& node, size_t operands) {
+  return group.group.members.size() < kMaxMembers &&
+         group.loaded.size() + group.stores + node.arguments.size() <= operands;
+}
+
+NodeId anchor_for(NodeId id, const Node& node, const Reads& reads, const std::vector<OpenGroup>& open,
+                  const std::vector<size_t>& group_at) {
+  if (!is_pointwise(node)) return id;
+  if (!reads.first_needs_memory) {
+    const OpenGroup& reader = open[group_at[reads.first]];
+    // A value of rank 0 can be computed ahead of larger loops, but not stored from them.
+    const bool fits = reads.last == reads.first || node.shape == reader.group.space;
+    return fits && has_room(reader, node, kernel::kMaxOperands) ? reads.first : id;
+  }
+  // Results that are made side by side usually share their inputs, so one pass over memory serves them all.
+  if (open.empty() || !open.back().is_pointwise || open.back().group.space != node.shape) return id;
+  const NodeId next = open.back().group.members.front();
+  return next < reads.first && has_room(open.back(), node, kMostOperandsBeside) ? next : id;
 }
 
 }  // namespace
@@ -73,17 +92,14 @@ Fusion fuse(const Graph& graph) {
     }
     if (!node.computes()) continue;
 
-    const bool is_pointwise = node.kind == NodeKind::map || node.kind == NodeKind::gather;
-    const bool joins =
-        is_pointwise && !own.first_needs_memory && can_join(node, own, open[group_at[own.first]]);
-    const NodeId anchor = joins ? own.first : id;
-    if (!joins) {
+    const NodeId anchor = anchor_for(id, node, own, open, group_at);
+    if (anchor == id) {
       group_at[id] = open.size();
-      open.push_back({.group = {.space = space_of(graph, node)}});
+      open.push_back({.group = {.space = space_of(graph, node)}, .is_pointwise = is_pointwise(node)});
     }
     OpenGroup& home = open[group_at[anchor]];
     home.group.members.push_back(id);
-    home.stores += !joins || own.last != anchor;
+    home.stores += anchor == id || own.last != anchor;
     std::erase(home.loaded, id);
     for (size_t i = 0; i < node.arguments.size(); ++i) {
       if (node.kind == NodeKind::update && i == 1) continue;  // It only says where to write.

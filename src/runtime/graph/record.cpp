@@ -25,14 +25,17 @@ void lower_call(Builder& builder, const Graph& graph, const Op& op, std::span<co
   const Call call{op, specs, attributes};
   const Specs results = infer(call);
   const auto first_node = static_cast<NodeId>(graph.nodes.size());
+  const auto is_fresh = [&](Value value) {
+    const NodeId root = graph.root_of(value.id);
+    return root >= first_node && graph.nodes[root].computes();
+  };
   builder.set_label(op.name);
   const Values lowered = op.lower({call, builder, arguments, results});
   for (size_t i = 0; i < results.size(); ++i) {
     Value value = cast(lowered[i], results[i].dtype);
     // Only a view may share its elements with another value.
-    const NodeId root = graph.root_of(value.id);
-    const bool is_fresh = root >= first_node && graph.nodes[root].computes();
-    if (!op.view && (!is_fresh || value.shape() != results[i].shape)) value = expand(value, results[i].shape);
+    if (!op.view && (!is_fresh(value) || value.shape() != results[i].shape))
+      value = expand(value, results[i].shape);
     values.push_back({results[i], value});
   }
 }

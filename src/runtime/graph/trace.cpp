@@ -13,7 +13,7 @@ namespace glassine::graph {
 namespace {
 
 // A longer record is cut, so that a long Python loop needs bounded memory and compile time.
-constexpr size_t kMostCalls = 20000;
+constexpr size_t kMostWords = size_t{1} << 17;
 
 thread_local Trace* recording = nullptr;
 
@@ -73,7 +73,7 @@ void Trace::finish() {
 
 // Other traces are completed before this one's lock is taken, so that no two locks are ever held.
 void Trace::prepare(Inputs inputs) {
-  if (calls_ >= kMostCalls) complete();
+  if (is_full_.load(std::memory_order_relaxed)) complete();
   for (const Tensor& input : inputs) input.impl().storage->prepare_read(this);
 }
 
@@ -131,7 +131,7 @@ void Trace::write(const TensorImpl& tensor, ValueId value, DType dtype) {
 
 ValueId Trace::record_call(const Op& op, Inputs inputs, const Attributes& attributes, size_t results) {
   has_work_.store(true, std::memory_order_relaxed);
-  ++calls_;
+  is_full_.store(record_.words().size() > kMostWords, std::memory_order_relaxed);
   SmallVector<ValueId, kMaxArguments> values;
   for (const Tensor& input : inputs) values.push_back(read(input.impl()));
   return record_.add_call(op, values, attributes, results);
@@ -143,9 +143,10 @@ Results Trace::call(const Op& op, Inputs inputs, const Attributes& attributes, c
   ValueId value = record_call(op, inputs, attributes, results.size());
   Results tensors;
   for (const Spec& spec : results) {
-    auto storage = Ref<Storage>::make((product(spec.shape) * item_size(spec.dtype)).value(), *this);
+    auto storage = Ref<Storage>::make((product(spec.shape) * item_size(spec.dtype)).value(), *this,
+                                      static_cast<int32_t>(slots_.size()));
     slots_.push_back({.storage = storage, .is_promised = true, .value = value++});
-    storage->enlist(*this, static_cast<int32_t>(slots_.size() - 1));
+
     tensors.push_back(Tensor(
         Ref<TensorImpl>::make(std::move(storage), Layout::row_major(evaluate(spec.shape)), spec.dtype)));
   }
@@ -188,7 +189,7 @@ void Trace::complete() {
 }
 
 void Trace::execute() {
-  if (calls_ == 0) return;
+  if (record_.words().empty()) return;
   // A storage that only the trace still holds can never be read, so its value need not reach memory.
   SmallVector<Storage*, 16> wanted;
   for (const Slot& slot : slots_) {
@@ -218,7 +219,7 @@ void Trace::reset() {
   slots_.clear();
   addresses_.clear();
   record_.clear();
-  calls_ = 0;
+  is_full_.store(false, std::memory_order_relaxed);
   ends_step_ = false;
   has_work_.store(false, std::memory_order_release);
 }

@@ -51,12 +51,12 @@ class Trace final : public PendingWork {
   void reset();
 
   std::mutex mutex_;
-  std::atomic<bool> has_work_{false};
+  std::atomic<bool> has_work_{false}, is_full_{false};  // Read without the lock.
   Origin origin_ = Origin::eager;
   Record record_;
   std::vector<Slot> slots_;
   std::vector<std::byte*> addresses_;
-  std::atomic<size_t> calls_{0};
+
   bool ends_step_ = false;
   std::exception_ptr unreported_failure_;  // Met by another thread that completed the trace.
 };

@@ -17,17 +17,6 @@ namespace {
 // A reduction down columns takes a whole cache line of each row.
 constexpr int kColumnLanes = 16;
 
-// How often a value changes, which is where it is computed. Only varying values are vectors.
-enum class Level : uint8_t { invariant, uniform, varying };
-
-Level level_of(Stride stride) {
-  return stride == Stride::fixed  ? Level::invariant
-         : stride == Stride::zero ? Level::uniform
-                                  : Level::varying;
-}
-
-bool reads_operand(Opcode opcode) { return opcode >= Opcode::load && opcode <= Opcode::gather; }
-
 Opcode combiner_of(StoreKind kind) {
   return kind == StoreKind::max ? Opcode::max : kind == StoreKind::min ? Opcode::min : Opcode::add;
 }
@@ -48,17 +37,9 @@ class LoopEmitter {
         body_(body),
         loops_(loops),
         has_f16c_(target.isa >= Isa::avx2),
-        values_(body.instructions.size()) {
-    for (const Instruction& instruction : body.instructions) {
-      Level level = reads_operand(instruction.opcode) ? level_of(loops.strides[instruction.immediate])
-                                                      : Level::invariant;
-      for (const int32_t input : {instruction.a, instruction.b, instruction.c}) {
-        if (input >= 0) level = std::max(level, levels_[input]);
-      }
-      levels_.push_back(level);
-    }
-    lanes_ = choose_lanes(target);
-  }
+        levels_(levels_of(body, loops)),
+        lanes_(choose_lanes(target)),
+        values_(body.instructions.size()) {}
 
   void emit() {
     LLVMPositionBuilderAtEnd(builder_, new_block());
@@ -329,8 +310,8 @@ class LoopEmitter {
   const Body& body_;
   const Loops& loops_;
   bool has_f16c_;
-  int lanes_ = 1;
   std::vector<Level> levels_;
+  int lanes_;
   std::vector<Reg> values_, sizes_, strides_;
 };
 

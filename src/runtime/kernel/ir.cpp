@@ -1,5 +1,7 @@
 #include "runtime/kernel/ir.h"
 
+#include <algorithm>
+
 namespace glassine::kernel {
 
 const Store* Body::reduction() const {
@@ -25,11 +27,25 @@ int64_t Body::flops() const {
   return count;
 }
 
-int64_t Body::weight() const {
-  auto total = static_cast<int64_t>(2 * stores.size());
-  for (const Instruction& instruction : instructions) {
-    switch (instruction.opcode) {
-      case Opcode::constant:
+std::vector<Level> levels_of(const Body& body, const Loops& loops) {
+  std::vector<Level> levels;
+  for (const Instruction& instruction : body.instructions) {
+    Level level =
+        reads_operand(instruction.opcode) ? level_of(loops.strides[instruction.immediate]) : Level::invariant;
+    for (const int32_t input : {instruction.a, instruction.b, instruction.c}) {
+      if (input >= 0) level = std::max(level, levels[input]);
+    }
+    levels.push_back(level);
+  }
+  return levels;
+}
+
+int64_t weight_of(const Body& body, const Loops& loops) {
+  const std::vector<Level> levels = levels_of(body, loops);
+  auto total = static_cast<int64_t>(2 * body.stores.size());
+  for (size_t i = 0; i < levels.size(); ++i) {
+    if (levels[i] != Level::varying) continue;
+    switch (body.instructions[i].opcode) {
       case Opcode::copy:
         break;
       case Opcode::div:

@@ -83,8 +83,6 @@ struct Body {
   const Store* scatter() const;
   // Operations at one point, as a profile counts them.
   int64_t flops() const;
-  // About how many vector instructions one point takes.
-  int64_t weight() const;
 };
 
 // How an operand moves along the vectorised axis.
@@ -102,6 +100,23 @@ struct Loops {
   int32_t vector_axis = 0;
   std::vector<Stride> strides;  // One per operand.
 };
+
+// How often a value changes, which is where it is computed. Only varying values are vectors.
+enum class Level : uint8_t { invariant, uniform, varying };
+
+constexpr Level level_of(Stride stride) {
+  return stride == Stride::fixed  ? Level::invariant
+         : stride == Stride::zero ? Level::uniform
+                                  : Level::varying;
+}
+
+constexpr bool reads_operand(Opcode opcode) { return opcode >= Opcode::load && opcode <= Opcode::gather; }
+
+// One per instruction.
+std::vector<Level> levels_of(const Body& body, const Loops& loops);
+
+// About how many vector instructions one point of the loops takes.
+int64_t weight_of(const Body& body, const Loops& loops);
 
 // Every size must be at least 1. `strides` holds rank + 1 byte counts per operand, the last being that of
 // its indexed axis. Returns 0, or 1 after a failed check has written `fault`.

@@ -12,7 +12,7 @@
 namespace glassine::kernel {
 namespace {
 
-// Elements times Body::weight that keep a thread busy for a few microseconds, well above the cost of
+// Elements times weight_of that keep a thread busy for a few microseconds, well above the cost of
 // starting it.
 constexpr double kGrain = 1 << 17;
 // Chunks of the vectorised axis are multiples of this, so that only the last has a tail.
@@ -48,8 +48,7 @@ void sort_by_stride(std::vector<Axis>& axes, const Body& body) {
     }
     if (spanned(leader) < std::ssize(axes)) return;
   }
-  std::ranges::stable_sort(axes, std::greater(),
-                           [&](const Axis& axis) { return std::abs(axis.strides[leader]); });
+  std::ranges::sort(axes, std::greater(), [&](const Axis& axis) { return std::abs(axis.strides[leader]); });
 }
 
 void coalesce(std::vector<Axis>& axes) {
@@ -128,7 +127,7 @@ Launch::Launch(const Body& body, const Nest& nest) {
 
 void Launch::split(const Body& body, const Nest& nest, const Loops& loops) {
   const int threads =
-      threads_for(static_cast<double>(product(sizes_)) * static_cast<double>(body.weight()), kGrain);
+      threads_for(static_cast<double>(product(sizes_)) * static_cast<double>(weight_of(body, loops)), kGrain);
   if (threads == 1) return;
 
   // The outermost axis that divides about evenly, or else the one that divides best.

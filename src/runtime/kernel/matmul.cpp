@@ -103,7 +103,8 @@ PrimitiveDescription describe_product(const std::array<Matrix, 3>& matrices,
 
 }  // namespace
 
-// One product of two matrices. Threads may share it, because each call brings its own scratchpad.
+// One product of two matrices, for one caller at a time. oneDNN shares the code of equal products between
+// threads, which is safe only because each call brings its own scratchpad.
 class Matmul::Primitive {
  public:
   Primitive(const Layout& left, const Layout& right, const Layout& result, int threads) : threads_(threads) {
@@ -113,6 +114,10 @@ class Matmul::Primitive {
     description_ = describe_product({Matrix(left), Matrix(right), Matrix(result)}, attributes.get());
     handle_ = create<PrimitiveHandle>(dnnl_primitive_create, description_.get());
     scratch_bytes_ = dnnl_memory_desc_get_size(memory_of(dnnl_query_scratchpad_md));
+    add_argument(DNNL_ARG_SRC, dnnl_query_src_md);
+    add_argument(DNNL_ARG_WEIGHTS, dnnl_query_weights_md);
+    add_argument(DNNL_ARG_DST, dnnl_query_dst_md);
+    if (scratch_bytes_) add_argument(DNNL_ARG_SCRATCHPAD, dnnl_query_scratchpad_md);
   }
 
   // The reference implementation is a thousand times slower than the others.
@@ -128,14 +133,11 @@ class Matmul::Primitive {
   void run(std::byte* left, std::byte* right, std::byte* result) const {
     const LibraryThreads scope(threads_);
     const memory::Block scratch = scratch_bytes_ ? memory::Block(scratch_bytes_) : memory::Block();
-    const std::array memory{wrap(dnnl_query_src_md, left), wrap(dnnl_query_weights_md, right),
-                            wrap(dnnl_query_dst_md, result),
-                            scratch_bytes_ ? wrap(dnnl_query_scratchpad_md, scratch.data()) : Memory()};
-    const std::array<dnnl_exec_arg_t, 4> arguments{{{DNNL_ARG_SRC, memory[0].get()},
-                                                    {DNNL_ARG_WEIGHTS, memory[1].get()},
-                                                    {DNNL_ARG_DST, memory[2].get()},
-                                                    {DNNL_ARG_SCRATCHPAD, memory[3].get()}}};
-    check(dnnl_primitive_execute(handle_.get(), stream(), scratch_bytes_ ? 4 : 3, arguments.data()));
+    const std::array data{left, right, result, scratch.data()};
+    for (size_t i = 0; i < arguments_.size(); ++i)
+      check(dnnl_memory_set_data_handle(arguments_[i].memory, data[i]));
+    check(dnnl_primitive_execute(handle_.get(), stream(), static_cast<int>(arguments_.size()),
+                                 arguments_.data()));
     check(dnnl_stream_wait(stream()));
   }
 
@@ -143,14 +145,17 @@ class Matmul::Primitive {
   auto memory_of(dnnl_query_t role) const -> decltype(dnnl_primitive_desc_query_md(nullptr, role, 0)) {
     return dnnl_primitive_desc_query_md(description_.get(), role, 0);
   }
-  Memory wrap(dnnl_query_t role, void* data) const {
-    return create<Memory>(dnnl_memory_create, memory_of(role), engine(), data);
+  void add_argument(int argument, dnnl_query_t role) {
+    memory_.push_back(create<Memory>(dnnl_memory_create, memory_of(role), engine(), nullptr));
+    arguments_.push_back({argument, memory_.back().get()});
   }
 
   int threads_;
   PrimitiveDescription description_;
   PrimitiveHandle handle_;
   size_t scratch_bytes_ = 0;
+  std::vector<Memory> memory_;
+  std::vector<dnnl_exec_arg_t> arguments_;
 };
 
 void Matmul::Factor::pack() {
@@ -183,25 +188,29 @@ Matmul::Matmul(const Layout& left, const Layout& right)
     if (!Matrix(factor.layout).has_dense_rows_or_columns()) factor.pack();
   }
   const int wanted = threads_for(static_cast<double>(flops()), kFlopsPerThread);
-  if (product(batch_) >= wanted) chunks_ = wanted;
-  const int threads = wanted > chunks_ ? runtime::get_num_threads() : 1;
+  const int chunks = product(batch_) >= wanted ? wanted : 1;
+  const int threads = wanted > chunks ? runtime::get_num_threads() : 1;
   const auto make_primitive = [&] {
     return std::make_shared<Primitive>(factors_[0].layout, factors_[1].layout, Layout::row_major({m_, n_}),
                                        threads);
   };
-  primitive_ = make_primitive();
-  if (primitive_->is_reference()) {
+  std::shared_ptr<Primitive> first = make_primitive();
+  if (first->is_reference()) {
     for (Factor& factor : factors_) factor.pack();
-    primitive_ = make_primitive();
+    first = make_primitive();
   }
+  primitives_.push_back(std::move(first));
+  while (std::ssize(primitives_) < chunks) primitives_.push_back(make_primitive());
 }
 
-int Matmul::threads() const { return primitive_ ? chunks_ * primitive_->threads() : 1; }
+int Matmul::threads() const {
+  return primitives_.empty() ? 1 : static_cast<int>(primitives_.size()) * primitives_[0]->threads();
+}
 
 void Matmul::run(std::byte* left, std::byte* right, std::byte* result) const {
   const int64_t count = product(batch_);
   const int64_t result_bytes = m_ * n_ * kFloatBytes;
-  if (!primitive_) {
+  if (primitives_.empty()) {
     std::memset(result, 0, count * result_bytes);
     return;
   }
@@ -214,12 +223,13 @@ void Matmul::run(std::byte* left, std::byte* right, std::byte* result) const {
     factor.packing->run(std::array{data[i], copies[i].data()});
     data[i] = copies[i].data();
   }
-  SmallVector<std::exception_ptr, 16> failures(chunks_);
-  parallel_for(chunks_, [&](int chunk) {
+  const auto chunks = static_cast<int>(primitives_.size());
+  SmallVector<std::exception_ptr, 16> failures(chunks);
+  parallel_for(chunks, [&](int chunk) {
     try {
-      for (int64_t i = count * chunk / chunks_; i < count * (chunk + 1) / chunks_; ++i) {
-        primitive_->run(data[0] + factors_[0].offset_of(i), data[1] + factors_[1].offset_of(i),
-                        result + i * result_bytes);
+      for (int64_t i = count * chunk / chunks; i < count * (chunk + 1) / chunks; ++i) {
+        primitives_[chunk]->run(data[0] + factors_[0].offset_of(i), data[1] + factors_[1].offset_of(i),
+                                result + i * result_bytes);
       }
     } catch (...) {
       failures[chunk] = std::current_exception();

@@ -15,6 +15,7 @@ class Matmul {
   // [batch..., m, k] times [batch..., k, n], with any strides. The result is row-major.
   Matmul(const Layout& left, const Layout& right);
 
+  // For one thread at a time.
   void run(std::byte* left, std::byte* right, std::byte* result) const;
   int threads() const;
   int64_t flops() const { return 2 * product(batch_) * m_ * n_ * k_; }
@@ -32,8 +33,7 @@ class Matmul {
   std::array<Factor, 2> factors_;
   Shape batch_;
   int64_t m_, n_, k_;
-  int chunks_ = 1;  // Of the batch.
-  std::shared_ptr<const Primitive> primitive_;
+  std::vector<std::shared_ptr<const Primitive>> primitives_;  // One per chunk of the batch.
 };
 
 }  // namespace glassine::kernel

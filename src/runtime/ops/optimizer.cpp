@@ -1,5 +1,7 @@
 #include "runtime/ops/optimizer.h"
 
+#include <cfloat>
+
 #include "runtime/ops/family.h"
 
 namespace glassine::ops {
@@ -10,6 +12,13 @@ constexpr std::string_view kInPlace = "it is an optimizer's update";
 // Settings are combined in float64, ahead of the kernel's loop, and rounded once.
 Value setting(const Lowering& l, size_t i) { return cast(l.values[i], DType::float64); }
 Value rounded(const Lowering& l, Value setting) { return cast(setting, widened(l.results[0].dtype)); }
+
+// The state of a weight whose gradient has become zero decays into the subnormal numbers and sticks there,
+// where arithmetic is many times slower. It is far too small to move the weight, so it is stored as zero.
+Value flushed(Value state) {
+  const double smallest = state.dtype() == DType::float32 ? FLT_MIN : DBL_MIN;
+  return select(map(Opcode::abs, {state}) < smallest, 0, state);
+}
 
 Specs specs_of(const Call& call, std::initializer_list<size_t> inputs) {
   Specs specs;
@@ -31,7 +40,7 @@ Values lower_sgd(const Lowering& l) {
   const Value damped = l.operand(kVelocity) * momentum + grad * rounded(l, 1 - setting(l, kDampening));
   const Value velocity = select(is_equal(setting(l, kCount), 1), grad, damped);
   const Value direction = l.attribute(0) != 0 ? grad + momentum * velocity : velocity;
-  return {parameter - l.operand(kRate) * direction, velocity};
+  return {parameter - l.operand(kRate) * direction, flushed(velocity)};
 }
 
 Values lower_adamw(const Lowering& l) {
@@ -62,7 +71,8 @@ Values lower_adamw(const Lowering& l) {
   const Value step_size = rounded(l, rate / (1 - binary(Opcode::pow, beta1, count)));
   const Value unbiasing = rounded(l, 1 / sqrt(1 - binary(Opcode::pow, beta2, count)));
   const Value decayed = l.operand(kParameter) * rounded(l, 1 - rate * setting(l, kDecay));
-  Values results{decayed - step_size * mean / (sqrt(scale) * unbiasing + l.operand(kEps)), mean, variance};
+  Values results{decayed - step_size * mean / (sqrt(scale) * unbiasing + l.operand(kEps)), flushed(mean),
+                 flushed(variance)};
   if (is_amsgrad) results.push_back(scale);
   return results;
 }

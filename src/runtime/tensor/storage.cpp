@@ -1,5 +1,6 @@
 #include "runtime/tensor/storage.h"
 
+#include <algorithm>
 #include <cstring>
 #include <mutex>
 
@@ -9,7 +10,8 @@ namespace glassine {
 
 Storage::Storage(size_t bytes) : bytes_(bytes), block_(bytes) { data_ = block_.data(); }
 
-Storage::Storage(size_t bytes, PendingWork& producer) : bytes_(bytes), producer_(&producer) {}
+Storage::Storage(size_t bytes, PendingWork& producer, int32_t slot)
+    : bytes_(bytes), producer_(&producer), first_user_(&producer), first_slot_(slot) {}
 
 Storage::Storage(std::byte* data, std::shared_ptr<void> owner, bool read_only)
     : data_(data), owner_(std::move(owner)), exposures_(1), read_only_(read_only) {}
@@ -28,30 +30,39 @@ void Storage::wait_for_producer() {
 
 void Storage::prepare_write(const PendingWork* self) {
   prepare_read(self);
-  SmallVector<User, 1> users;
-  {
-    const std::lock_guard guard(lock_);
-    users = users_;
-  }
+  if (PendingWork* first = first_user_.load(std::memory_order_acquire); first && first != self)
+    first->complete();
+  if (!has_more_users_.load(std::memory_order_acquire)) return;
+  std::unique_lock guard(lock_);
+  const std::vector<User> users = more_users_;
+  guard.unlock();
   for (const User& user : users) {
     if (user.work != self) user.work->complete();
   }
 }
 
 void Storage::enlist(PendingWork& user, int32_t slot) {
+  if (PendingWork* none = nullptr; first_user_.compare_exchange_strong(none, &user)) {
+    first_slot_ = slot;
+    return;
+  }
   const std::lock_guard guard(lock_);
-  users_.push_back({&user, slot});
+  more_users_.push_back({&user, slot});
+  has_more_users_ = true;
 }
 
 void Storage::dismiss(const PendingWork& user) {
+  if (first_user_.load(std::memory_order_relaxed) == &user)
+    return first_user_.store(nullptr, std::memory_order_release);
   const std::lock_guard guard(lock_);
-  users_.erase(std::ranges::find(users_, &user, &User::work) - users_.begin());
+  std::erase_if(more_users_, [&](const User& other) { return other.work == &user; });
+  has_more_users_ = !more_users_.empty();
 }
 
-int32_t Storage::slot_of(const PendingWork& user) {
+int32_t Storage::slot_among_more(const PendingWork& user) {
   const std::lock_guard guard(lock_);
-  const User* found = std::ranges::find(users_, &user, &User::work);
-  return found == users_.end() ? -1 : found->slot;
+  const auto found = std::ranges::find(more_users_, &user, &User::work);
+  return found == more_users_.end() ? -1 : found->slot;
 }
 
 void Storage::fulfil(memory::Block block) {
@@ -67,27 +78,29 @@ void Storage::abandon(std::exception_ptr failure) {
 
 std::shared_ptr<void> Storage::expose(const Ref<Storage>& storage) {
   storage->prepare_write();
-  std::shared_ptr<Keepsake> keepsake;
-  {
-    const std::lock_guard guard(storage->lock_);
-    keepsake = storage->keepsake_.lock();
-  }
+  std::unique_lock guard(storage->lock_);
+  const Ref<Keepsake> keepsake =
+      storage->keepsake_ && !storage->keepsake_->has_one_owner() ? storage->keepsake_ : Ref<Keepsake>();
+  guard.unlock();
   if (keepsake) {
     auto copy = Ref<Storage>::make(storage->bytes_);
     std::memcpy(copy->data(), storage->data(), storage->bytes_);
-    const std::lock_guard guard(storage->lock_);
-    if (!keepsake->copy) *keepsake = {.copy = std::move(copy), .version = storage->version()};
-    storage->keepsake_.reset();
+    guard.lock();
+    if (!keepsake->copy) {
+      keepsake->version = storage->version();
+      keepsake->copy = std::move(copy);
+    }
+    storage->keepsake_ = {};
+    guard.unlock();
   }
   ++storage->exposures_;
   return {storage.get(), [storage](void*) { --storage->exposures_; }};
 }
 
-std::shared_ptr<const Storage::Keepsake> Storage::keepsake() {
+Ref<Storage::Keepsake> Storage::keepsake() {
   const std::lock_guard guard(lock_);
-  std::shared_ptr<Keepsake> keepsake = keepsake_.lock();
-  if (!keepsake) keepsake_ = keepsake = std::make_shared<Keepsake>();
-  return keepsake;
+  if (!keepsake_) keepsake_ = Ref<Keepsake>::make();
+  return keepsake_;
 }
 
 }  // namespace glassine

@@ -4,9 +4,9 @@
 #include <atomic>
 #include <exception>
 #include <memory>
+#include <vector>
 
 #include "glassine/detail/ref.h"
-#include "glassine/small_vector.h"
 #include "runtime/memory/allocator.h"
 #include "runtime/process/spin_lock.h"
 
@@ -28,14 +28,14 @@ class Storage : public detail::RefCounted {
  public:
   // Filled with a copy of the storage at the moment it is exposed. Whoever holds one can thus go on
   // reading the values that were there when it was taken.
-  struct Keepsake {
+  struct Keepsake : detail::RefCounted {
     Ref<Storage> copy;
     uint64_t version = 0;  // Of the original when it was copied.
   };
 
   explicit Storage(size_t bytes);
-  // Memory that `producer` will allocate and fill.
-  Storage(size_t bytes, PendingWork& producer);
+  // Memory that `producer`, enlisted with `slot`, will allocate and fill.
+  Storage(size_t bytes, PendingWork& producer, int32_t slot);
   // Someone else's memory, which is exposed for good.
   Storage(std::byte* data, std::shared_ptr<void> owner, bool read_only);
 
@@ -58,7 +58,11 @@ class Storage : public detail::RefCounted {
   // Pending work that reads or writes this storage says so, and leaves a number of its own with it.
   void enlist(PendingWork& user, int32_t slot);
   void dismiss(const PendingWork& user);
-  int32_t slot_of(const PendingWork& user);  // -1 unless enlisted.
+  // -1 unless enlisted.
+  int32_t slot_of(const PendingWork& user) {
+    if (first_user_.load(std::memory_order_acquire) == &user) return first_slot_;
+    return has_more_users_.load(std::memory_order_acquire) ? slot_among_more(user) : -1;
+  }
 
   void set_producer(PendingWork& producer) { producer_.store(&producer, std::memory_order_release); }
   // For the producer: the first two settle memory that it promised, the last a write to existing memory.
@@ -70,7 +74,7 @@ class Storage : public detail::RefCounted {
   bool is_exposed() const { return exposures_.load(std::memory_order_relaxed) > 0; }
   // The storage stays alive and exposed for as long as the result is kept.
   static std::shared_ptr<void> expose(const Ref<Storage>& storage);
-  std::shared_ptr<const Keepsake> keepsake();
+  Ref<Keepsake> keepsake();
 
  private:
   struct User {
@@ -79,6 +83,7 @@ class Storage : public detail::RefCounted {
   };
 
   void wait_for_producer();
+  int32_t slot_among_more(const PendingWork& user);
 
   std::byte* data_ = nullptr;
   size_t bytes_ = 0;
@@ -90,9 +95,14 @@ class Storage : public detail::RefCounted {
   std::atomic<int> exposures_{0};
   bool read_only_ = false;
 
+  // One user at a time is the rule, and needs no lock.
+  std::atomic<PendingWork*> first_user_{nullptr};
+  int32_t first_slot_ = -1;
+  std::atomic<bool> has_more_users_{false};
+
   SpinLock lock_;  // For the two below.
-  SmallVector<User, 1> users_;
-  std::weak_ptr<Keepsake> keepsake_;
+  std::vector<User> more_users_;
+  Ref<Keepsake> keepsake_;
 };
 
 }  // namespace glassine

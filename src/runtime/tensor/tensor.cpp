@@ -79,10 +79,7 @@ std::string describe(const Tensor& tensor) {
                      to_string(tensor.shape()));
 }
 
-TensorImpl& Tensor::impl() const {
-  if (!impl_) fail(ErrorKind::value, "got an undefined tensor, wanted one with a value");
-  return *impl_;
-}
+void fail_undefined_tensor() { fail(ErrorKind::value, "got an undefined tensor, wanted one with a value"); }
 
 Tensor Tensor::from_bytes(std::span<const std::byte> bytes, DType dtype, const Shape& shape) {
   check_shape("Tensor", "shape", shape);

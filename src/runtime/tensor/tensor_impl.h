@@ -63,6 +63,13 @@ struct TensorImpl : RefCounted {
 
 using detail::TensorImpl;
 
+[[noreturn]] void fail_undefined_tensor();
+
+inline TensorImpl& Tensor::impl() const {
+  if (!impl_) fail_undefined_tensor();
+  return *impl_;
+}
+
 // Uninitialised and row-major.
 Tensor allocate_tensor(const Shape& shape, DType dtype);
 

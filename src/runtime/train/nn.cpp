@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "glassine/autograd.h"
 #include "glassine/random.h"
+#include "runtime/tensor/tensor_impl.h"
 
 namespace glassine::nn {
 

@@ -1,0 +1,246 @@
+"""A mistake raises an error that names the op, the argument, what it got and what it wanted."""
+
+import gzip
+
+import numpy as np
+import pytest
+
+import glassine as gs
+from glassine import mint, nn, ops
+
+x, integers = ops.ones((2, 3)), gs.Tensor([0, 1])
+
+MISTAKES = [
+    (
+        lambda: x + ops.ones(4),
+        ValueError,
+        "add: argument 'other': got shape [4], wanted a shape that broadcasts with [2, 3]",
+    ),
+    (lambda: x @ x, ValueError, "matmul: argument 'other': got shape [2, 3], wanted 3 rows"),
+    (lambda: x @ x.T.to(gs.float64), TypeError, "matmul: argument 'other': got float64, wanted float32"),
+    (
+        lambda: nn.Dense(4, 2)(x),
+        ValueError,
+        "dense: argument 'input': got shape [2, 3], wanted a last axis of 4",
+    ),
+    (lambda: x.sum(2), ValueError, "sum: argument 'axis': got 2, wanted an axis from -2 to 1"),
+    (lambda: x.mean((0, -2)), ValueError, "mean: argument 'axis': got [0, -2], wanted each axis once"),
+    (
+        lambda: x[:0].amax(0),
+        ValueError,
+        "amax: argument 'input': got shape [0, 3], wanted at least one element",
+    ),
+    (lambda: x.softmax(-(2**63)), ValueError, "softmax: argument 'axis': got -9223372036854775808, wanted"),
+    (lambda: x.reshape(4, -1), ValueError, "reshape: argument 'shape': got [4, -1], wanted 6 elements"),
+    (
+        lambda: x.reshape(-1, -1),
+        ValueError,
+        "reshape: argument 'shape': got [-1, -1], wanted sizes of 0 or more",
+    ),
+    (
+        lambda: x.reshape(2.0, 3),
+        TypeError,
+        "reshape: argument 'shape': got (2.0, 3) (tuple), wanted integers",
+    ),
+    (
+        lambda: x.permute(0, 0),
+        ValueError,
+        "permute: argument 'axes': got [0, 0], wanted each axis of [2, 3] once",
+    ),
+    (lambda: x.squeeze(0), ValueError, "squeeze: argument 'axis': got 0, wanted an axis of size 1"),
+    (lambda: x.broadcast_to((3, 3)), ValueError, "broadcast_to: argument 'shape': got [3, 3], wanted"),
+    (lambda: x[2], IndexError, "select: argument 'index': got 2, wanted an index from -2 to 1"),
+    (lambda: x[0, 0, 0], IndexError, "index: argument 'key': got (0, 0, 0) (tuple), wanted at most"),
+    (lambda: x[1.5], TypeError, "index: argument 'key': got 1.5 (float), wanted integers"),
+    (lambda: x[::0], ValueError, "slice: argument 'step': got 0, wanted"),
+    (lambda: x[[0, -3]], IndexError, "gather: argument 'indices': got -3, wanted an index from -2 to 1"),
+    (lambda: x[:0][[0]], IndexError, "gather: argument 'indices': got 0, wanted no index"),
+    (lambda: x[x > 0], TypeError, "gather: argument 'indices': got bool, wanted integers"),
+    (
+        lambda: mint.gather(x, 0, ops.zeros((1, 4), gs.int32)),
+        ValueError,
+        "gather_elements: argument 'indices': got shape [1, 4]",
+    ),
+    (lambda: ops.where(x, 1, 0), TypeError, "where: argument 'condition': got float32, wanted bool"),
+    (
+        lambda: integers.to(gs.uint8) + 300,
+        ValueError,
+        "add: argument 'other': got 300, wanted a number that uint8 can hold",
+    ),
+    (
+        lambda: integers.to(gs.uint64) * integers,
+        TypeError,
+        "mul: argument 'other': got int64, wanted a dtype that can be combined",
+    ),
+    (lambda: integers & integers, TypeError, "&: argument 'self': got int64, wanted bool"),
+    (
+        lambda: integers.clone().div_(2),
+        TypeError,
+        "div: argument 'input': got int64, wanted a dtype that can hold the float32",
+    ),
+    (
+        lambda: x[0].clone().add_(x),
+        ValueError,
+        "add: argument 'input': got shape [3], wanted the result's shape [2, 3]",
+    ),
+    (lambda: x.clone().copy_(ops.ones(2)), ValueError, "assign: argument 'other': got shape [2], wanted"),
+    (
+        lambda: x.broadcast_to((2, 2, 3)).fill_(0),
+        ValueError,
+        "assign: argument 'input': got a broadcast view",
+    ),
+    (
+        lambda: x.item(),
+        ValueError,
+        "item: argument 'self': got a float32 tensor of shape [2, 3], wanted a tensor of one",
+    ),
+    (
+        lambda: ops.zeros((2, -1)),
+        ValueError,
+        "zeros: argument 'shape': got [2, -1], wanted sizes of 0 or more",
+    ),
+    (lambda: ops.zeros((1,) * 17), ValueError, "zeros: argument 'shape': got 17 axes, wanted at most 16"),
+    (
+        lambda: ops.arange(0, float("inf")),
+        ValueError,
+        "arange: argument 'end': got inf, wanted a finite number",
+    ),
+    (
+        lambda: ops.rand(2, dtype=gs.int32),
+        TypeError,
+        "rand: argument 'dtype': got int32, wanted a floating-point dtype",
+    ),
+    (
+        lambda: gs.Tensor(["a"]),
+        TypeError,
+        "Tensor: argument 'input_data': got ['a'] (list), wanted bools, integers or floats",
+    ),
+    (
+        lambda: gs.from_numpy(np.ones(1, complex)),
+        TypeError,
+        "from_numpy: argument 'data': got array([1.+0.j])",
+    ),
+    (lambda: gs.from_dlpack([1]), TypeError, "from_dlpack: argument 'data': got [1] (list), wanted an array"),
+    (
+        lambda: ops.cross_entropy(x, integers.to(gs.float32)),
+        TypeError,
+        "cross_entropy: argument 'target': got a float32 tensor of shape [2], wanted integer classes",
+    ),
+    (
+        lambda: ops.cross_entropy(x, -integers),
+        IndexError,
+        "cross_entropy: argument 'target': got -1, wanted a class from 0 to 2",
+    ),
+    (
+        lambda: ops.cross_entropy(x, integers, reduction="max"),
+        ValueError,
+        "cross_entropy: argument 'reduction': got 'max', wanted",
+    ),
+    (
+        lambda: gs.grad(ops.neg)(integers),
+        TypeError,
+        "grad: argument 'grad_position': got position 0, which holds an int64 tensor",
+    ),
+    (
+        lambda: gs.grad(ops.neg, 1)(x),
+        ValueError,
+        "grad: argument 'grad_position': got 1, wanted a position among the 1",
+    ),
+    (
+        lambda: gs.grad(lambda x: 1.0)(x),
+        TypeError,
+        "grad: argument 'fn': got a function that returns no tensor, wanted",
+    ),
+    (
+        lambda: gs.grad(ops.neg, has_aux=True)(x),
+        TypeError,
+        "grad: argument 'fn': got a function that returns Tensor(",
+    ),
+    (
+        lambda: (gs.Parameter(x) * 2).backward(),
+        ValueError,
+        "backward: argument 'gradient': got none, wanted a tensor of shape [2, 3]",
+    ),
+    (
+        lambda: gs.Parameter(x).set_data(ops.ones(3)),
+        ValueError,
+        "set_data: argument 'data': got (3,), wanted the shape (2, 3)",
+    ),
+    (lambda: nn.Dense(0, 1), ValueError, "Dense: argument 'in_channels': got 0, wanted 1 or more"),
+    (
+        lambda: nn.SGD([gs.Parameter(x)], float("nan")),
+        ValueError,
+        "SGD: argument 'learning_rate': got nan, wanted a finite number",
+    ),
+    (
+        lambda: nn.SGD([gs.Parameter(x)])((x.T,)),
+        ValueError,
+        "SGD: argument 'gradients': got a float32 tensor of shape [3, 2] at position 0",
+    ),
+    (lambda: nn.SGD([gs.Parameter(x)])(()), ValueError, "SGD: argument 'gradients': got 0 of them, wanted 1"),
+    (
+        lambda: mint.optim.AdamW([gs.Parameter(x)], betas=(0.9, 1)),
+        ValueError,
+        "AdamW: argument 'betas': got 1, wanted",
+    ),
+    (
+        lambda: mint.optim.AdamW([]),
+        ValueError,
+        "AdamW: argument 'params': got none, wanted at least one parameter",
+    ),
+    (
+        lambda: gs.runtime.set_num_threads(0),
+        ValueError,
+        "set_num_threads: argument 'count': got 0, wanted 1 to",
+    ),
+    (lambda: ops.zeros((2**20, 2**25)), MemoryError, "cannot allocate 140737488355328 bytes"),
+    (
+        lambda: ops.zeros((2**40, 2**40)),
+        MemoryError,
+        "zeros: argument 'shape': got [1099511627776, 1099511627776], wanted at most",
+    ),
+    (
+        lambda: x[0, :1].broadcast_to((2**40, 1)) + x[0, :1].broadcast_to(2**40),
+        MemoryError,
+        "cannot make a tensor of more than",
+    ),
+]
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize(
+    ("mistake", "kind", "message"), MISTAKES, ids=[message[:40] for *_, message in MISTAKES]
+)
+def test_mistake(mistake, kind, message, compiled):
+    with pytest.raises(kind) as error:
+        (gs.jit(mistake) if compiled else mistake)()
+    assert str(error.value).startswith(message)
+    assert (x + 1).sum().item() == 12
+
+
+IDX = bytes([0, 0, 0x0B, 2, 0, 0, 0, 1, 0, 0, 0, 2, 1, 2, 0xFF, 0xFE])
+
+
+@pytest.mark.parametrize("content", [IDX, gzip.compress(IDX)])
+def test_idx_files_are_big_endian(tmp_path, content):
+    (tmp_path / "数据 file").write_bytes(content)
+    tensor = gs.dataset.read_idx(tmp_path / "数据 file")
+    assert (tensor.dtype, tensor.tolist()) == (gs.int16, [[258, -2]])
+
+
+@pytest.mark.parametrize(
+    ("content", "why"),
+    [
+        (b"", "ends within its header"),
+        (IDX[:-1], r"ends within its \[1, 2\] values"),
+        (IDX + b"x", "longer than"),
+        (b"<html>", "does not begin like one"),
+        (gzip.compress(IDX)[:-6], "cut short"),
+        (gzip.compress(IDX)[:-8] + bytes(8), "damaged"),
+        (bytes([0, 0, 8, 1, 255, 255, 255, 255]), "ends within"),
+    ],
+)
+def test_damaged_idx_files(tmp_path, content, why):
+    (tmp_path / "file").write_bytes(content)
+    with pytest.raises(ValueError, match=f"file' is not a whole IDX file: .*{why}"):
+        gs.dataset.read_idx(tmp_path / "file")

@@ -23,6 +23,10 @@ endif()
 
 add_compile_options(-fno-semantic-interposition $<$<COMPILE_LANGUAGE:CXX>:-fvisibility-inlines-hidden>)
 
+# RPATH and not RUNPATH: the loader then also honours the interpreter's own path, so that in a conda
+# environment we load its newer libstdc++, which PyTorch will need if it is imported after us.
+add_link_options(LINKER:--disable-new-dtags)
+
 add_library(glassine_warnings INTERFACE)
 target_compile_options(glassine_warnings INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers

@@ -39,7 +39,6 @@ grad_fn = gs.value_and_grad(lambda images, labels: loss_fn(net(images), labels),
 
 @gs.jit  # Fetching the batch, forward, backward and the update become one graph.
 def train_step(rows: gs.Tensor) -> gs.Tensor:
-    loss: gs.Tensor
     loss, grads = grad_fn(train_images[rows] / 255, train_labels[rows])
     optimizer(grads)
     return loss

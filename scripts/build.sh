@@ -11,7 +11,12 @@ from scikit_build_core import build
 
 build.build_wheel(
     "build/wheel",
-    {"build-dir": "build", "cmake.define.GLASSINE_DEVELOPER": "ON", "logging.level": "ERROR"},
+    {
+        "build-dir": "build",
+        "cmake.define.GLASSINE_DEVELOPER": "ON",
+        "cmake.define.CMAKE_INSTALL_MESSAGE": "NEVER",
+        "cmake.args": ["--log-level=WARNING"],
+    },
 )
 PYTHON
 .venv/bin/pip install --quiet --no-deps --no-index --force-reinstall build/wheel/*.whl

@@ -87,6 +87,7 @@ void bind_creation(nb::module_& module) {
           "start"_a = 0, "end"_a = nb::none(), "step"_a = 1, nb::kw_only(), "dtype"_a = nb::none(),
           "Evenly spaced numbers before `end`; a single argument is the end.")
       .def("read_idx", dataset::read_idx, "path"_a,
+           nb::sig("def read_idx(path: str | PathLike[str]) -> Tensor"),
            "Reads an IDX file, plain or gzipped: the format of MNIST and Fashion-MNIST.");
   bind_random(module);
 }

@@ -116,9 +116,9 @@ void bind_exchange(nb::module_& module, TensorClass& tensor) {
       .def("from_dlpack", from_dlpack, "data"_a, kFromDlpack);
   tensor.def_static("from_numpy", from_numpy, "array"_a, kFromNumpy);
   tensor
-      .def("asnumpy", to_numpy, nb::sig("def asnumpy(self) -> numpy.typing.NDArray[Any]"),
+      .def("asnumpy", to_numpy, nb::sig("def asnumpy(self) -> NDArray[Any]"),
            "A NumPy array on the same memory.")
-      .def("numpy", to_numpy, nb::sig("def numpy(self) -> numpy.typing.NDArray[Any]"), "The same as asnumpy.")
+      .def("numpy", to_numpy, nb::sig("def numpy(self) -> NDArray[Any]"), "The same as asnumpy.")
       .def(
           "__array__",
           [](const Tensor& self, nb::handle dtype, nb::handle copy) {
@@ -129,13 +129,15 @@ void bind_exchange(nb::module_& module, TensorClass& tensor) {
           },
           "dtype"_a = nb::none(), "copy"_a = nb::none(),
           nb::sig("def __array__(self, dtype: Any = None, copy: bool | None = None) -> "
-                  "numpy.typing.NDArray[Any]"))
-      .def("__dlpack__",
-           [](const Tensor& self, const nb::kwargs& options) {
-             const bool copies = options.attr("pop")("copy", false).is(Py_True);
-             return export_to<nb::array_api>(copies ? clone(stop_gradient(self)) : self, self.dtype())
-                 .attr("__dlpack__")(**options);
-           })
+                  "NDArray[Any]"))
+      .def(
+          "__dlpack__",
+          [](const Tensor& self, const nb::kwargs& options) {
+            const bool copies = options.attr("pop")("copy", false).is(Py_True);
+            return export_to<nb::array_api>(copies ? clone(stop_gradient(self)) : self, self.dtype())
+                .attr("__dlpack__")(**options);
+          },
+          nb::sig("def __dlpack__(self, **options: Any) -> Any"))
       .def("__dlpack_device__", [](const Tensor&) { return Shape{nb::device::cpu::value, 0}; });
   // Makes `array + tensor` ours to compute.
   tensor.attr("__array_priority__") = 1000;

@@ -57,7 +57,7 @@ def plain(value):
 x, indices = random(2, 3, 4), Tensor([2, 0], ms.int32)
 results = [
     [train_step(random(5, 2, 3), Tensor(rng.integers(0, 3, 5), ms.int32)) for _ in range(10)],
-    ms.grad(lambda a, b: (a * ops.stop_gradient(b) + b, a * a), (0, 1))(x, x),
+    ms.grad(lambda a, b: (a * ops.stop_gradient(b) + b, a * a), (0, 1))(x, x + 1),
     ms.grad(lambda a: (ops.tanh(a) * net.scale, a + 1), 0, [net.scale], has_aux=True)(x),
     [
         x.max(1),

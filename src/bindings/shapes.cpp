@@ -11,7 +11,7 @@ Tensor reversed_axes(const Tensor& tensor) {
 }
 
 Tensor transpose(const Tensor& tensor, const nb::args& args) {
-  if (args.size() == 0) return reversed_axes(tensor);
+  if (args.empty()) return reversed_axes(tensor);
   const Axes axes = to_ints("transpose", "axes", args);
   return args.size() == 2 ? swapaxes(tensor, axes[0], axes[1]) : permute(tensor, axes);
 }

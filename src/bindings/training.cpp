@@ -73,7 +73,7 @@ nb::tuple differentiate(const GradOptions& options, nb::handle function, const n
   for (const nb::handle item : args) {
     if (!nb::isinstance<Tensor>(item)) std::ranges::move(collect_tensors(item), std::back_inserter(inputs));
   }
-  if (kwargs.size() != 0) std::ranges::move(collect_tensors(kwargs), std::back_inserter(inputs));
+  if (!kwargs.empty()) std::ranges::move(collect_tensors(kwargs), std::back_inserter(inputs));
 
   nb::object output;
   ValueAndGrad result = value_and_grad(

@@ -51,6 +51,13 @@ void sort_by_stride(std::vector<Axis>& axes, const Body& body) {
   std::ranges::sort(axes, std::greater(), [&](const Axis& axis) { return std::abs(axis.strides[leader]); });
 }
 
+void move_reduced_last(std::vector<Axis>& axes) {
+  auto kept_end = axes.begin();
+  for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
+    if (!axis->is_reduced) std::rotate(kept_end++, axis, axis + 1);
+  }
+}
+
 void coalesce(std::vector<Axis>& axes) {
   for (size_t i = axes.size(); i-- > 1;) {
     Axis& outer = axes[i - 1];
@@ -67,7 +74,7 @@ void coalesce(std::vector<Axis>& axes) {
 Loops arrange(std::vector<Axis>& axes, const Body& body, const Nest& nest) {
   sort_by_stride(axes, body);
   const bool is_columnwise = !axes.empty() && !axes.back().is_reduced;
-  std::ranges::stable_partition(axes, [](const Axis& axis) { return !axis.is_reduced; });
+  move_reduced_last(axes);
   coalesce(axes);
   const auto kept = static_cast<int32_t>(std::ranges::count(axes, false, &Axis::is_reduced));
   if (axes.empty() || (body.reduction() && !axes.back().is_reduced)) {

@@ -35,8 +35,21 @@ std::vector<Axis> axes_of(const Nest& nest) {
   return axes;
 }
 
+// For a product, where no operand spans every axis: the inner loop should need no gathers.
+void move_densest_last(std::vector<Axis>& axes, const Nest& nest) {
+  const auto gathers = [&](const Axis& axis) {
+    int count = 0;
+    for (size_t i = 0; i < axis.strides.size(); ++i) {
+      count += axis.strides[i] != 0 && axis.strides[i] != nest.operands[i].element_bytes;
+    }
+    return count;
+  };
+  const auto densest = std::ranges::min_element(axes.rbegin(), axes.rend(), {}, gathers);
+  std::rotate(axes.rbegin(), densest, densest + 1);
+}
+
 // Walks memory in order: the result's, or in a reduction that of the input that spans the most axes.
-void sort_by_stride(std::vector<Axis>& axes, const Body& body) {
+void sort_by_stride(std::vector<Axis>& axes, const Body& body, const Nest& nest) {
   if (body.scatter() || axes.empty()) return;
   size_t leader = body.stores[0].operand;
   if (body.reduction()) {
@@ -46,7 +59,7 @@ void sort_by_stride(std::vector<Axis>& axes, const Body& body) {
     for (size_t operand = 0; operand < axes[0].strides.size(); ++operand) {
       if (spanned(operand) > spanned(leader)) leader = operand;
     }
-    if (spanned(leader) < std::ssize(axes)) return;
+    if (spanned(leader) < std::ssize(axes)) return move_densest_last(axes, nest);
   }
   std::ranges::sort(axes, std::greater(), [&](const Axis& axis) { return std::abs(axis.strides[leader]); });
 }
@@ -72,7 +85,7 @@ void coalesce(std::vector<Axis>& axes) {
 }
 
 Loops arrange(std::vector<Axis>& axes, const Body& body, const Nest& nest) {
-  sort_by_stride(axes, body);
+  sort_by_stride(axes, body, nest);
   const bool is_columnwise = !axes.empty() && !axes.back().is_reduced;
   move_reduced_last(axes);
   coalesce(axes);

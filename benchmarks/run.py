@@ -1,6 +1,7 @@
 """Runs the benchmarks and prints their table. docs/benchmarks.md gives the method."""
 
 import argparse
+import csv
 import itertools
 import json
 import os
@@ -8,6 +9,7 @@ import re
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -20,11 +22,22 @@ from mlp import BATCH, CONTENDERS, SIZES
 
 ROOT = Path(__file__).resolve().parents[1]
 PEERS_PYTHON = ROOT / ".peers/torch/bin/python"
+COMMAND = str(ROOT / ".venv/bin/glassine")
+PROCESSORS = sorted(os.sched_getaffinity(0))
+THREAD_COUNTS = (1, 2)[: len(PROCESSORS)]
 ROUNDS = 11
 # The peers' idle threads spin for up to 0.2 s, which would slow the next contender.
 SETTLE_SECONDS = 0.25
 
 Row = tuple[str, str, str, str]
+
+
+def held_to(threads: int) -> Callable[[], None]:
+    return lambda: os.sched_setaffinity(0, PROCESSORS[:threads])
+
+
+def mlp_label(threads: int) -> str:
+    return f"mlp, {threads} thread{'s' * (threads > 1)}"
 
 
 class Worker:
@@ -33,14 +46,13 @@ class Worker:
     def __init__(self, name: str, threads: int, stack: ExitStack) -> None:
         self.name = name
         python = PEERS_PYTHON if name.startswith(("pytorch", "jax")) else Path(sys.executable)
-        processors = sorted(os.sched_getaffinity(0))[:threads]
         self.process = stack.enter_context(
             subprocess.Popen(
                 [python, ROOT / "benchmarks/mlp.py", name],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,
-                preexec_fn=lambda: os.sched_setaffinity(0, processors),
+                preexec_fn=held_to(threads),
             )
         )
         self.report = json.loads(self._answer())
@@ -86,7 +98,7 @@ def mlp_rows(threads: int) -> Iterator[Row]:
         "glassine-jit": f"{lead:.2f} x the fastest peer; {verdict(lead >= 2, '2 x')}",
         "glassine-eager": f"{eager_lead:.2f} x PyTorch eager; {verdict(eager_lead >= 1, '1 x')}",
     }
-    label = f"mlp, {threads} thread{'s' * (threads > 1)}"
+    label = mlp_label(threads)
     for name, value in seconds.items():
         note = notes.get(name, f"version {workers[name].report['version']}")
         yield label, name, f"{value * 1e3:.3f} ms", f"{flops / rate / value:.0%} of the limit; {note}"
@@ -94,8 +106,42 @@ def mlp_rows(threads: int) -> Iterator[Row]:
 
 
 def mlp() -> Iterator[Row]:
-    for threads in (1, 2)[: len(os.sched_getaffinity(0))]:
+    for threads in THREAD_COUNTS:
         yield from mlp_rows(threads)
+
+
+def coverage() -> Iterator[Row]:
+    """How much of a recorded, compiled step of `mlp` the kernel table accounts for."""
+    for threads in THREAD_COUNTS:
+        with tempfile.TemporaryDirectory() as folder:
+            job = [
+                COMMAND,
+                "record",
+                "-o",
+                folder,
+                "--",
+                sys.executable,
+                str(ROOT / "benchmarks/mlp.py"),
+                "glassine-jit",
+            ]
+            subprocess.run(
+                job, input=b"\n" * ROUNDS, capture_output=True, check=True, preexec_fn=held_to(threads)
+            )
+            summary = json.loads(subprocess.check_output([COMMAND, "summary", folder, "--json"]))
+            with next(Path(folder).rglob("kernel_details.csv")).open(newline="") as table:
+                kernel_us = sum(
+                    float(row["Duration(us)"])
+                    for row in csv.DictReader(table)
+                    if row["Step Id"] not in ("", "0")
+                )
+        steps = summary["ranks"][0]["steps"][1:]  # The first one compiles.
+        share = kernel_us * 1e3 / sum(step["duration_ns"] for step in steps)
+        yield (
+            mlp_label(threads),
+            "in kernels",
+            f"{share:.1%}",
+            f"of {len(steps):,} recorded steps; {verdict(share >= 0.9, '90%')}",
+        )
 
 
 def span() -> Iterator[Row]:
@@ -118,7 +164,7 @@ def span() -> Iterator[Row]:
     yield "span", "two clock reads", f"{clock:.1f} ns", ""
 
 
-BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {"mlp": mlp, "span": span}
+BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {"mlp": mlp, "coverage": coverage, "span": span}
 
 
 def main() -> None:

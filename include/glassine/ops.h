@@ -67,6 +67,7 @@ void add_(const Tensor& input, const Operand& other);
 void sub_(const Tensor& input, const Operand& other);
 void mul_(const Tensor& input, const Operand& other);
 void div_(const Tensor& input, const Operand& other);
+void pow_(const Tensor& input, const Operand& other);
 
 // Reductions, over all axes unless some are named. Sums of integers and bools are 64-bit integers.
 Tensor sum(const Tensor& input, const Axes& axes = {}, bool keepdims = false);

@@ -51,7 +51,8 @@ struct SGDOptions {
   double dampening = 0;
   double weight_decay = 0;
   bool nesterov = false;
-  double loss_scale = 1;  // Gradients are divided by it.
+  double loss_scale = 1;            // Gradients are divided by it.
+  std::vector<size_t> undecayed{};  // The positions of parameters that weight decay leaves alone.
 };
 
 class SGD : public Optimizer {

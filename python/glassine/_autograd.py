@@ -29,6 +29,12 @@ class _GradMode:
         _core.set_grad_enabled(self._previous.pop())
 
     def __call__(self, function: Callable[_P, _R]) -> Callable[_P, _R]:
+        import inspect  # Slow to import, and rarely needed.
+
+        if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
+            wanted = "a plain function, since this one's body runs later; put a `with` block inside it"
+            raise bad_argument(type(self).__name__, "function", function, wanted, TypeError)
+
         @functools.wraps(function)
         def in_mode(*args: _P.args, **kwargs: _P.kwargs) -> _R:
             with type(self)():  # A new one, since threads can share the function.

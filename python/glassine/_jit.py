@@ -11,6 +11,20 @@ from .nn import Cell
 _F = TypeVar("_F", bound=Callable[..., Any])
 
 
+class _CompiledMethod:
+    """Unlike a closure, it follows its cell into a deep copy or a pickle."""
+
+    def __init__(self, method: Callable[..., Any]) -> None:
+        self._method = method
+        self._compiled = jit(method)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._compiled(*args, **kwargs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _CompiledMethod, (self._method,)
+
+
 @overload
 def jit(function: _F) -> _F: ...
 @overload
@@ -24,8 +38,11 @@ def jit(function: Any = None) -> Any:
     """
     if function is None:
         return jit
-    if isinstance(function, Cell) or (isinstance(function, type) and issubclass(function, Cell)):
-        setattr(function, "construct", jit(function.construct))  # noqa: B010
+    if isinstance(function, Cell):
+        function.construct = _CompiledMethod(function.construct)
+        return function
+    if isinstance(function, type) and issubclass(function, Cell):
+        function.construct = jit(function.construct)
         return function
     if not callable(function):
         raise bad_argument("jit", "function", function, "a function, a method or a cell", TypeError)

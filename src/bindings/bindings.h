@@ -29,7 +29,8 @@ void bind_training(nb::module_& module);
 void bind_runtime(nb::module_& module);
 void bind_op_records(nb::module_& module);
 
-// A copy of a tensor, array, number or nested sequence. Python's floats become float32.
+// A copy of a tensor, array, number or nested sequence. Python's floats become float32. Gradients flow
+// through the copy of a tensor.
 Tensor to_tensor(nb::handle data, std::optional<DType> dtype = {});
 // Shares memory, except that bfloat16 is widened where NumPy could not hold it.
 nb::object to_readable_numpy(const Tensor& tensor);
@@ -46,17 +47,44 @@ nb::tuple to_tuple(const Shape& ints);
 // "3.5 (float)", for errors.
 std::string describe(nb::handle object);
 
-// Argument types that convert leniently.
+// The caller reports anything else by the op's and the argument's names, which nanobind could not.
+[[noreturn]] void reject_type(std::string_view op, std::string_view arg, nb::handle given,
+                              const char* wanted);
+
+// These take any object, and convert when asked.
 struct DTypeLike {
-  DType dtype;
+  nb::handle given;
+  DType get(std::string_view op) const {
+    const std::optional<DType> dtype = to_dtype(given);
+    if (!dtype)
+      reject_type(op, "dtype", given, "a dtype of bools, integers or floats, such as glassine.float32");
+    return *dtype;
+  }
 };
+struct IntsLike {
+  nb::handle given;
+  Shape get(std::string_view op, std::string_view arg) const {
+    std::optional<Shape> ints = to_ints(given);
+    if (!ints) reject_type(op, arg, given, "integers");
+    return *std::move(ints);
+  }
+};
+struct TensorLike {
+  nb::handle given;
+  const Tensor& get(std::string_view op, std::string_view arg) const {
+    if (!nb::isinstance<Tensor>(given)) reject_type(op, arg, given, "a Tensor; convert it with Tensor(...)");
+    return nb::cast<const Tensor&>(given);
+  }
+};
+
+inline std::optional<DType> unwrap(std::string_view op, const std::optional<DTypeLike>& dtype) {
+  return dtype ? std::optional(dtype->get(op)) : std::nullopt;
+}
+
+// A tensor, number or array. Anything else does not match, so that an operator can give NotImplemented.
 struct OperandLike {
   Tensor tensor;
 };
-
-inline std::optional<DType> unwrap(const std::optional<DTypeLike>& given) {
-  return given ? std::optional(given->dtype) : std::nullopt;
-}
 
 }  // namespace glassine::python
 
@@ -76,16 +104,19 @@ struct type_caster<glassine::Shape> {
   }
 };
 
-template <>
-struct type_caster<glassine::python::DTypeLike> {
-  NB_TYPE_CASTER(glassine::python::DTypeLike, const_name("DTypeLike"))
-
-  bool from_python(handle source, uint32_t, cleanup_list*) noexcept {
-    const auto dtype = glassine::python::to_dtype(source);
-    if (dtype) value = {*dtype};
-    return dtype.has_value();
-  }
-};
+#define GLASSINE_LAZY_CASTER(Type, shown_as)                            \
+  template <>                                                           \
+  struct type_caster<glassine::python::Type> {                          \
+    NB_TYPE_CASTER(glassine::python::Type, const_name(shown_as))        \
+    bool from_python(handle source, uint32_t, cleanup_list*) noexcept { \
+      value = {source};                                                 \
+      return true;                                                      \
+    }                                                                   \
+  };
+GLASSINE_LAZY_CASTER(DTypeLike, "DTypeLike")
+GLASSINE_LAZY_CASTER(IntsLike, "Ints")
+GLASSINE_LAZY_CASTER(TensorLike, "Tensor")
+#undef GLASSINE_LAZY_CASTER
 
 template <>
 struct type_caster<glassine::python::OperandLike> {

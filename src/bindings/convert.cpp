@@ -91,10 +91,11 @@ std::optional<Shape> to_ints(nb::handle object) noexcept {
 }
 
 Shape to_ints(std::string_view op, std::string_view arg, const nb::args& args) {
-  const nb::handle given = args.size() == 1 ? nb::handle(args[0]) : nb::handle(args);
-  std::optional<Shape> ints = to_ints(given);
-  if (!ints) fail({op, arg, describe(given), "integers", ErrorKind::type});
-  return *std::move(ints);
+  return IntsLike{args.size() == 1 ? nb::handle(args[0]) : nb::handle(args)}.get(op, arg);
+}
+
+void reject_type(std::string_view op, std::string_view arg, nb::handle given, const char* wanted) {
+  fail({op, arg, describe(given), wanted, ErrorKind::type});
 }
 
 nb::tuple to_tuple(const Shape& ints) {

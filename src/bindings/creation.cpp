@@ -11,7 +11,9 @@ namespace {
 
 using OptionalDType = std::optional<DTypeLike>;
 
-DType or_float32(const OptionalDType& dtype) { return dtype ? dtype->dtype : DType::float32; }
+DType or_float32(std::string_view op, const OptionalDType& dtype) {
+  return unwrap(op, dtype).value_or(DType::float32);
+}
 
 Generator& or_default(Generator* generator) { return generator ? *generator : default_generator(); }
 
@@ -23,7 +25,7 @@ void bind_draw(nb::module_& module, const char* name, Tensor (*draw)(const Shape
   module.def(
       name,
       [=](const nb::args& size, const OptionalDType& dtype, Generator* generator) {
-        return draw(to_ints(name, "size", size), or_float32(dtype), or_default(generator));
+        return draw(to_ints(name, "size", size), or_float32(name, dtype), or_default(generator));
       },
       "size"_a, "dtype"_a = nb::none(), "generator"_a = nb::none(), nb::sig(signature.c_str()), doc);
 }
@@ -54,7 +56,7 @@ void bind_random(nb::module_& module) {
       .def(
           "fan_in_uniform",
           [](const Shape& shape, int64_t fan_in, DTypeLike dtype) {
-            return nn::fan_in_uniform(shape, fan_in, dtype.dtype);
+            return nn::fan_in_uniform(shape, fan_in, dtype.get("Dense"));
           },
           "shape"_a, "fan_in"_a, "dtype"_a);
 }
@@ -65,24 +67,28 @@ void bind_creation(nb::module_& module) {
   module
       .def(
           "zeros",
-          [](const Shape& size, const OptionalDType& dtype) { return zeros(size, or_float32(dtype)); },
+          [](IntsLike size, const OptionalDType& dtype) {
+            return zeros(size.get("zeros", "size"), or_float32("zeros", dtype));
+          },
           "size"_a, "dtype"_a = nb::none(), "Zeros, float32 unless told otherwise.")
       .def(
           "ones",
-          [](const Shape& shape, const OptionalDType& dtype) { return ones(shape, or_float32(dtype)); },
+          [](IntsLike shape, const OptionalDType& dtype) {
+            return ones(shape.get("ones", "shape"), or_float32("ones", dtype));
+          },
           "shape"_a, "dtype"_a = nb::none(), "Ones, float32 unless told otherwise.")
       .def(
           "full",
-          [](const Shape& size, const OperandLike& value, const OptionalDType& dtype) {
-            return full(size, value.tensor, unwrap(dtype));
+          [](IntsLike size, const OperandLike& value, const OptionalDType& dtype) {
+            return full(size.get("full", "size"), value.tensor, unwrap("full", dtype));
           },
           "size"_a, "fill_value"_a, nb::kw_only(), "dtype"_a = nb::none(), "One value everywhere.")
       .def(
           "arange",
           [](const OperandLike& start, const std::optional<OperandLike>& end, const OperandLike& step,
              const OptionalDType& dtype) {
-            return end ? arange(start.tensor, end->tensor, step.tensor, unwrap(dtype))
-                       : arange(0, start.tensor, step.tensor, unwrap(dtype));
+            return end ? arange(start.tensor, end->tensor, step.tensor, unwrap("arange", dtype))
+                       : arange(0, start.tensor, step.tensor, unwrap("arange", dtype));
           },
           "start"_a = 0, "end"_a = nb::none(), "step"_a = 1, nb::kw_only(), "dtype"_a = nb::none(),
           "Evenly spaced numbers before `end`; a single argument is the end.")

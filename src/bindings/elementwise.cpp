@@ -48,7 +48,7 @@ constexpr BinaryName kBinary[] = {
     {"sub", sub, "input - other.", "sub", sub_, true},
     {"mul", mul, "input * other.", "mul", mul_, true},
     {"div", div, "input / other, in floating point.", "truediv", div_, true},
-    {"pow", pow, "input ** exponent.", "pow", nullptr, true},
+    {"pow", pow, "input ** exponent.", "pow", pow_, true},
     {"maximum", maximum, "The larger of each pair; NaN wins."},
     {"minimum", minimum, "The smaller of each pair; NaN wins."},
     {"eq", equal, "input == other.", "eq"},
@@ -108,14 +108,25 @@ void require_bools(std::string_view op, const Tensor& self, const Tensor& other)
     fail({op, "other", std::string(name(other.dtype())), "bool", ErrorKind::type});
 }
 
+Tensor both(const Tensor& a, const Tensor& b) {
+  require_bools("&", a, b);
+  return logical_and(a, b);
+}
+
+Tensor either(const Tensor& a, const Tensor& b) {
+  require_bools("|", a, b);
+  return logical_or(a, b);
+}
+
 void bind_conversions(nb::module_& module, TensorClass& tensor) {
-  const auto to = [](const Tensor& input, DTypeLike dtype) { return cast(input, dtype.dtype); };
+  const auto to = [](const Tensor& input, DTypeLike dtype) { return cast(input, dtype.get("cast")); };
   module.def("cast", to, "input"_a, "dtype"_a, "The values in another dtype.");
   tensor.def("to", to, "dtype"_a, "The values in another dtype; no copy is made for the same one.")
       .def(
           "astype",
           [](const Tensor& self, DTypeLike dtype, bool copy) {
-            return copy && dtype.dtype == self.dtype() ? clone(self) : cast(self, dtype.dtype);
+            const DType wanted = dtype.get("astype");
+            return copy && wanted == self.dtype() ? clone(self) : cast(self, wanted);
           },
           "dtype"_a, "copy"_a = true, "The values in another dtype.")
       .def("contiguous", contiguous, "The tensor in row-major order, copied only if it must be.");
@@ -125,12 +136,21 @@ void bind_conversions(nb::module_& module, TensorClass& tensor) {
 
 void bind_elementwise(nb::module_& module, TensorClass& tensor) {
   for (const UnaryName& op : kUnary) {
-    module.def(op.name, op.function, "input"_a, op.doc);
+    module.def(
+        op.name, [&op](TensorLike input) { return op.function(input.get(op.name, "input")); }, "input"_a,
+        op.doc);
     tensor.def(op.name, op.function, op.doc);
   }
   for (const BinaryName& op : kBinary) bind_binary(module, tensor, op);
   bind_in_place(tensor, "copy_", assign, "Overwrites the elements with `other`, broadcast and cast.");
   bind_in_place(tensor, "fill_", assign, "Overwrites every element with one value.");
+
+  bind_in_place(
+      tensor, "__iand__", [](const Tensor& a, const Operand& b) { assign(a, both(a, b.tensor())); },
+      nb::is_operator());
+  bind_in_place(
+      tensor, "__ior__", [](const Tensor& a, const Operand& b) { assign(a, either(a, b.tensor())); },
+      nb::is_operator());
   bind_conversions(module, tensor);
 
   tensor.def("__neg__", static_cast<Unary>(neg))
@@ -140,20 +160,8 @@ void bind_elementwise(nb::module_& module, TensorClass& tensor) {
              require_bools("~", self, self);
              return logical_not(self);
            })
-      .def(
-          "__and__",
-          [](const Tensor& a, const Tensor& b) {
-            require_bools("&", a, b);
-            return logical_and(a, b);
-          },
-          nb::is_operator())
-      .def(
-          "__or__",
-          [](const Tensor& a, const Tensor& b) {
-            require_bools("|", a, b);
-            return logical_or(a, b);
-          },
-          nb::is_operator())
+      .def("__and__", both, nb::is_operator())
+      .def("__or__", either, nb::is_operator())
       .def(
           "__matmul__", [](const Tensor& a, const OperandLike& b) { return matmul(a, b.tensor); },
           nb::is_operator())
@@ -161,11 +169,17 @@ void bind_elementwise(nb::module_& module, TensorClass& tensor) {
           "__rmatmul__", [](const Tensor& b, const OperandLike& a) { return matmul(a.tensor, b); },
           nb::is_operator())
       .def("matmul", matmul, "other"_a, "The matrix product, as numpy.matmul.");
-  module.def("matmul", matmul, "input"_a, "other"_a, "The matrix product, as numpy.matmul.")
+  module
+      .def(
+          "matmul",
+          [](TensorLike a, TensorLike b) {
+            return matmul(a.get("matmul", "input"), b.get("matmul", "other"));
+          },
+          "input"_a, "other"_a, "The matrix product, as numpy.matmul.")
       .def(
           "dense",
-          [](const Tensor& input, const Tensor& weight, const Tensor* bias) {
-            return dense(input, weight, bias ? *bias : Tensor());
+          [](TensorLike input, TensorLike weight, const Tensor* bias) {
+            return dense(input.get("dense", "input"), weight.get("dense", "weight"), bias ? *bias : Tensor());
           },
           "input"_a, "weight"_a, "bias"_a = nb::none(), "input @ weight.T + bias.")
       .def(

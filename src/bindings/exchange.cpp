@@ -80,6 +80,40 @@ nb::object to_numpy(const Tensor& tensor) {
   return export_to<nb::numpy>(tensor, DType::uint16).attr("view")(ml_dtypes.attr("bfloat16"));
 }
 
+// NumPy would read their values and drop their histories.
+void reject_tracked_items(nb::handle data, size_t depth = 0) {
+  if (nb::isinstance<Tensor>(data) && nb::cast<const Tensor&>(data).requires_grad()) {
+    fail({"Tensor", "input_data", "a sequence with a tensor that requires a gradient",
+          "constants; detach it, or assign it into a tensor", ErrorKind::type});
+  }
+  if (depth == kMaxRank || !(PyList_Check(data.ptr()) || PyTuple_Check(data.ptr()))) return;
+  for (const nb::handle item : data) reject_tracked_items(item, depth + 1);
+}
+
+void check_integers_fit(const nb::object& array, DType dtype) {
+  if (!is_integer(dtype) || nb::cast<size_t>(array.attr("size")) == 0) return;
+  for (const char* extreme : {"min", "max"}) {
+    const nb::object value = array.attr(extreme)().attr("item")();
+    const std::optional<Shape> number = to_ints(value);
+    if (number ? !holds(dtype, (*number)[0]) : dtype != DType::uint64) {
+      fail({"Tensor", "input_data", nb::str(value).c_str(),
+            fmt::format("numbers that {} can hold", name(dtype))});
+    }
+  }
+}
+
+nb::object to_dlpack(const Tensor& tensor, const nb::kwargs& options) {
+  const bool copies = options.attr("pop")("copy", false).is(Py_True);
+  // PyTorch aborts the process on these.
+  if (!copies && std::ranges::any_of(tensor.strides(), [](int64_t stride) { return stride < 0; })) {
+    throw nb::buffer_error(
+        "__dlpack__: argument 'self': got a view with a negative step, wanted one that any library can "
+        "share; call contiguous() first");
+  }
+  return export_to<nb::array_api>(copies ? clone(stop_gradient(tensor)) : tensor, tensor.dtype())
+      .attr("__dlpack__")(**options);
+}
+
 }  // namespace
 
 nb::object to_readable_numpy(const Tensor& tensor) {
@@ -89,13 +123,15 @@ nb::object to_readable_numpy(const Tensor& tensor) {
 Tensor to_tensor(nb::handle data, std::optional<DType> dtype) {
   Tensor source;
   if (nb::isinstance<Tensor>(data)) {
-    source = stop_gradient(nb::cast<const Tensor&>(data));
+    source = nb::cast<const Tensor&>(data);
   } else {
+    if (is_grad_enabled()) reject_tracked_items(data);
     const nb::module_ numpy = nb::module_::import_("numpy");
     nb::object array = numpy.attr("asarray")(data);
     const std::optional<DType> own = to_dtype(array.attr("dtype"));
     if (!own) fail({"Tensor", "input_data", describe(data), "bools, integers or floats", ErrorKind::type});
     if (!dtype && own == DType::float64 && !nb::hasattr(data, "dtype")) dtype = DType::float32;
+    if (dtype && !nb::hasattr(data, "dtype") && is_integer(*own)) check_integers_fit(array, *dtype);
     // Foreign byte order, or strides that are no whole number of elements.
     if (!try_share("Tensor", array))
       array = array.attr("astype")(array.attr("dtype").attr("newbyteorder")("="));
@@ -130,14 +166,7 @@ void bind_exchange(nb::module_& module, TensorClass& tensor) {
           "dtype"_a = nb::none(), "copy"_a = nb::none(),
           nb::sig("def __array__(self, dtype: Any = None, copy: bool | None = None) -> "
                   "NDArray[Any]"))
-      .def(
-          "__dlpack__",
-          [](const Tensor& self, const nb::kwargs& options) {
-            const bool copies = options.attr("pop")("copy", false).is(Py_True);
-            return export_to<nb::array_api>(copies ? clone(stop_gradient(self)) : self, self.dtype())
-                .attr("__dlpack__")(**options);
-          },
-          nb::sig("def __dlpack__(self, **options: Any) -> Any"))
+      .def("__dlpack__", to_dlpack, nb::sig("def __dlpack__(self, **options: Any) -> Any"))
       .def("__dlpack_device__", [](const Tensor&) { return Shape{nb::device::cpu::value, 0}; });
   // Makes `array + tensor` ours to compute.
   tensor.attr("__array_priority__") = 1000;

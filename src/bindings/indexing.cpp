@@ -24,6 +24,8 @@ struct Selection {
   Tensor view;
   Tensor indices;  // Still to be gathered, if defined.
   int64_t axis = 0;
+  // NumPy puts the gathered axes first where something stands between the array and an integer.
+  bool gathers_to_front = false;
 };
 
 Selection select_by(const Tensor& tensor, nb::handle key) {
@@ -39,8 +41,12 @@ Selection select_by(const Tensor& tensor, nb::handle key) {
 
   // A view of its own, even if the key selects everything.
   Selection result{.view = reshape(tensor, tensor.shape())};
-  int64_t axis = 0;
+  int64_t axis = 0, runs_of_indices = 0;
+  bool follows_index = false;
   for (const nb::handle item : items) {
+    const bool is_index = !item.is_none() && !item.is(Py_Ellipsis) && !PySlice_Check(item.ptr());
+    runs_of_indices += is_index && !follows_index;
+    follows_index = is_index;
     if (item.is_none()) {
       result.view = unsqueeze(result.view, axis++);
     } else if (item.is(Py_Ellipsis)) {
@@ -60,7 +66,18 @@ Selection select_by(const Tensor& tensor, nb::handle key) {
             ErrorKind::type});
     }
   }
+  result.gathers_to_front = runs_of_indices > 1;
   return result;
+}
+
+Tensor read(const Selection& selection) {
+  if (!selection.indices.defined()) return selection.view;
+  if (!selection.gathers_to_front) return gather(selection.view, selection.indices, selection.axis);
+  Axes order{selection.axis};
+  for (int64_t axis = 0; axis < selection.view.ndim(); ++axis) {
+    if (axis != selection.axis) order.push_back(axis);
+  }
+  return gather(permute(selection.view, order), selection.indices, 0);
 }
 
 }  // namespace
@@ -68,12 +85,7 @@ Selection select_by(const Tensor& tensor, nb::handle key) {
 void bind_indexing(TensorClass& tensor) {
   tensor
       .def(
-          "__getitem__",
-          [](const Tensor& self, nb::handle key) {
-            const Selection selection = select_by(self, key);
-            return selection.indices.defined() ? gather(selection.view, selection.indices, selection.axis)
-                                               : selection.view;
-          },
+          "__getitem__", [](const Tensor& self, nb::handle key) { return read(select_by(self, key)); },
           "key"_a.none())
       .def(
           "__setitem__",

@@ -17,12 +17,13 @@ std::optional<T> either(std::string_view op, const std::optional<T>& axis, const
 void bind_reduce(TensorClass& tensor, const char* name, Reduce function, const char* doc) {
   tensor.def(
       name,
-      [=](const Tensor& self, const std::optional<Axes>& axis, bool keepdims, const std::optional<Axes>& dim,
+      [=](const Tensor& self, std::optional<IntsLike> axis, bool keepdims, std::optional<IntsLike> dim,
           bool keepdim, bool keep_dims, std::optional<DTypeLike> dtype) {
+        const std::optional<IntsLike> axes = either(name, axis, dim);
         const Tensor result =
-            function(dtype ? cast(self, dtype->dtype) : self, either(name, axis, dim).value_or(Axes()),
+            function(dtype ? cast(self, dtype->get(name)) : self, axes ? axes->get(name, "axis") : Axes(),
                      keepdims || keepdim || keep_dims);
-        return dtype ? cast(result, dtype->dtype) : result;
+        return dtype ? cast(result, dtype->get(name)) : result;
       },
       "axis"_a = nb::none(), "keepdims"_a = false, nb::kw_only(), "dim"_a = nb::none(), "keepdim"_a = false,
       "keep_dims"_a = false, "dtype"_a = nb::none(), doc);
@@ -81,10 +82,10 @@ void bind_reductions(nb::module_& module, TensorClass& tensor) {
            "The logarithm of softmax, computed stably.")
       .def(
           "cross_entropy",
-          [](const Tensor& input, const Tensor& target, const Tensor* weight, int64_t ignore_index,
+          [](TensorLike input, TensorLike target, const Tensor* weight, int64_t ignore_index,
              std::string_view reduction, double label_smoothing) {
             return cross_entropy(
-                input, target,
+                input.get("cross_entropy", "input"), target.get("cross_entropy", "target"),
                 {weight ? *weight : Tensor(), ignore_index, to_reduction(reduction), label_smoothing});
           },
           "input"_a, "target"_a, "weight"_a = nb::none(), "ignore_index"_a = -100, "reduction"_a = "mean",

@@ -4,6 +4,7 @@
 #include "bindings/bindings.h"
 #include "glassine/progress.h"
 #include "glassine/recorder.h"
+#include "runtime/graph/trace.h"
 
 namespace glassine::python {
 
@@ -26,8 +27,9 @@ void bind_runtime(nb::module_& module) {
            "Sets the most threads that one kernel uses.")
       .def("instruction_set", runtime::instruction_set,
            "What kernels are generated for: 'avx512', 'avx2' or 'baseline'.")
-      .def("end_step", glassine_end_step,
-           "Marks the end of a step in the profile. The optimizer's own marks then no longer count.")
+      .def(
+          "end_step", [] { graph::Trace::end_step(recorder::StepSource::program); },
+          "Marks the end of a step in the profile. The optimizer's own marks then no longer count.")
       .def(
           "is_recording", [] { return glassine_is_recording() != 0; },
           "Whether this process is being recorded.");

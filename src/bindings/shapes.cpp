@@ -1,5 +1,6 @@
 // Views and gathers.
 #include "bindings/bindings.h"
+#include "runtime/tensor/tensor_impl.h"
 
 namespace glassine::python {
 namespace {
@@ -14,6 +15,15 @@ Tensor transpose(const Tensor& tensor, const nb::args& args) {
   if (args.empty()) return reversed_axes(tensor);
   const Axes axes = to_ints("transpose", "axes", args);
   return args.size() == 2 ? swapaxes(tensor, axes[0], axes[1]) : permute(tensor, axes);
+}
+
+// As in MindSpore and PyTorch, the method leaves a longer axis alone.
+Tensor squeeze_if_one(const Tensor& tensor, const std::optional<Axes>& axes) {
+  Axes ones;
+  for (const int64_t axis : axes.value_or(Axes())) {
+    if (tensor.dim(checked_axis("squeeze", "axis", axis, tensor.ndim())) == 1) ones.push_back(axis);
+  }
+  return axes && ones.empty() ? reshape(tensor, tensor.shape()) : squeeze(tensor, ones);
 }
 
 void bind_variadic(TensorClass& tensor, const char* name, const char* arg,
@@ -51,7 +61,7 @@ void bind_shapes(nb::module_& module, TensorClass& tensor) {
       .def("swapaxes", swapaxes, "axis0"_a, "axis1"_a, kSwap)
       .def("flatten", flatten, "start_dim"_a = 0, "end_dim"_a = -1,
            "The axes from `start_dim` to `end_dim` as one.")
-      .def("squeeze", squeeze_some, "axis"_a = nb::none(), kSqueeze)
+      .def("squeeze", squeeze_if_one, "axis"_a = nb::none(), kSqueeze)
       .def("unsqueeze", unsqueeze, "dim"_a, kUnsqueeze)
       .def("gather_elements", gather_elements, "dim"_a, "index"_a, kGatherElements);
 

@@ -1,6 +1,7 @@
 // The Tensor class: making one, asking about it, reading it, and its gradient.
 #include "bindings/bindings.h"
 #include "glassine/autograd.h"
+#include "runtime/tensor/tensor_impl.h"
 
 namespace glassine::python {
 namespace {
@@ -46,7 +47,12 @@ void bind_values(TensorClass& tensor) {
       .def(
           "tolist", [](const Tensor& self) { return to_readable_numpy(self).attr("tolist")(); },
           nb::sig("def tolist(self) -> Any"), "The elements as nested lists.")
-      .def("__bool__", [](const Tensor& self) { return self.item<bool>(); })
+      .def("__bool__",
+           [](const Tensor& self) {
+             if (self.numel() != 1)
+               fail({"bool", "self", glassine::describe(self), "one element; reduce it first"});
+             return self.item<bool>();
+           })
       .def("__float__", [](const Tensor& self) { return nb::float_(item(self)); })
       .def("__int__", [](const Tensor& self) { return nb::int_(item(self)); })
       .def("__index__",
@@ -108,7 +114,7 @@ void bind_tensor(TensorClass& tensor) {
   tensor.def(
       "__init__",
       [](Tensor* self, nb::handle data, std::optional<DTypeLike> dtype) {
-        new (self) Tensor(to_tensor(data, unwrap(dtype)));
+        new (self) Tensor(to_tensor(data, unwrap("Tensor", dtype)));
       },
       "input_data"_a.none(), "dtype"_a = nb::none(),
       "Copies a tensor, array, number or nested sequence. Python's floats become float32.");

@@ -3,6 +3,7 @@
 #include "glassine/autograd.h"
 #include "glassine/jit.h"
 #include "glassine/optim.h"
+#include "runtime/tensor/tensor_impl.h"
 
 namespace glassine::python {
 namespace {
@@ -101,6 +102,8 @@ void bind_gradients(nb::module_& module) {
   module.def("is_grad_enabled", is_grad_enabled, "Whether this thread's ops note what a gradient needs.")
       .def("set_grad_enabled", set_grad_enabled, "enabled"_a)
       .def(
+          "mark_as_parameter", [](const Tensor& tensor) { tensor.impl().is_parameter = true; }, "tensor"_a)
+      .def(
           "stop_gradient",
           [](nb::handle value) {
             return map_tensors(value, [](nb::handle tensor) {
@@ -168,11 +171,12 @@ void bind_optimizers(nb::module_& module) {
       .def(
           "__init__",
           [](SGD* self, Tensors params, double rate, double momentum, double dampening, double decay,
-             bool nesterov, double loss_scale) {
-            new (self) SGD(std::move(params), {rate, momentum, dampening, decay, nesterov, loss_scale});
+             bool nesterov, double loss_scale, std::vector<size_t> undecayed) {
+            new (self) SGD(std::move(params),
+                           {rate, momentum, dampening, decay, nesterov, loss_scale, std::move(undecayed)});
           },
           "params"_a, "learning_rate"_a, "momentum"_a, "dampening"_a, "weight_decay"_a, "nesterov"_a,
-          "loss_scale"_a);
+          "loss_scale"_a, "undecayed"_a);
   nb::class_<AdamW, Optimizer>(module, "AdamW")
       .def(
           "__init__",

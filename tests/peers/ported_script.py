@@ -22,7 +22,7 @@ class Net(nn.Cell):
         self.layers = nn.SequentialCell(
             nn.Dense(6, 8, random(8, 6), "zeros"), nn.ReLU(), nn.Dense(8, 3, random(3, 8), random(3))
         )
-        self.scale = ms.Parameter(Tensor([0.5], ms.float32), name="scale")
+        self.scale = ms.Parameter(Tensor([0.5], ms.float32), name="gamma")
 
     def construct(self, x):
         return self.layers(self.flatten(x)) * self.scale
@@ -72,11 +72,11 @@ results = [
         ops.gather(x, indices, 1),
         ops.softmax(x, 1),
         x[1, ::2, None],
+        x[0, :, [1, 2]],
+        x.squeeze(0),
         indices / 2,
         indices + 1.5,
         ops.arange(1, 7, 2),
     ],
 ]
-print(
-    json.dumps({"names": [parameter.name for parameter in net.trainable_params()], "results": plain(results)})
-)
+print(json.dumps({"names": list(net.parameters_dict()), "results": plain(results)}))

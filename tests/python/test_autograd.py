@@ -1,5 +1,7 @@
 """grad, value_and_grad and backward; above all, never a wrong gradient."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -192,3 +194,22 @@ def test_a_very_long_history(mode):
         return x
 
     assert mode(gs.grad(f))(gs.Tensor(0.0)).item() == 1
+
+
+def test_copying_a_tensor_keeps_its_gradient(mode):
+    assert mode(gs.grad(lambda x: gs.Tensor(x, gs.float64) * x))(gs.Tensor(3.0)).item() == 6
+
+
+def test_a_frozen_parameter_stays_frozen_whatever_is_written_to_it(mode):
+    total = gs.Parameter([0.0], requires_grad=False)
+    for _ in range(2):
+        mode(gs.grad(lambda x: total.add_(x * x) * x))(gs.Tensor([3.0]))
+    assert (total.requires_grad, total.tolist()) == (False, [18])
+
+
+def test_threads_lose_no_gradient(mode):
+    w = gs.Parameter(ops.zeros(400_000))
+    backward = mode(lambda _: (w * 1.0).sum().backward())
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(backward, range(200)))
+    assert np.all(w.grad.asnumpy() == 200)

@@ -12,6 +12,46 @@ x, integers = ops.ones((2, 3)), gs.Tensor([0, 1])
 
 MISTAKES = [
     (
+        lambda: nn.Dense(1, 1)(np.ones(1)),
+        TypeError,
+        "dense: argument 'input': got array([1.]) (ndarray), wanted a Tensor",
+    ),
+    (lambda: x.astype("foo"), TypeError, "astype: argument 'dtype': got 'foo' (str), wanted a dtype"),
+    (lambda: x.sum(1.5), TypeError, "sum: argument 'axis': got 1.5 (float), wanted integers"),
+    (lambda: x.max(5), ValueError, "max: argument 'axis': got 5, wanted an axis from -2 to 1"),
+    (
+        lambda: bool(x),
+        ValueError,
+        "bool: argument 'self': got a float32 tensor of shape [2, 3], wanted one element",
+    ),
+    (
+        lambda: gs.Tensor([300, 1], gs.uint8),
+        ValueError,
+        "Tensor: argument 'input_data': got 300, wanted numbers that uint8",
+    ),
+    (
+        lambda: ops.arange(250, 260, dtype=gs.uint8),
+        ValueError,
+        "arange: argument 'end': got 259, wanted a number that uint8",
+    ),
+    (
+        lambda: gs.Tensor([gs.Parameter(1.0)]),
+        TypeError,
+        "Tensor: argument 'input_data': got a sequence with a tensor that requires",
+    ),
+    (
+        lambda: x[::-1].__dlpack__(),
+        BufferError,
+        "__dlpack__: argument 'self': got a view with a negative step",
+    ),
+    (
+        lambda: nn.SGD([gs.Parameter(x)], [0.1]),
+        TypeError,
+        "SGD: argument 'learning_rate': got [0.1], wanted a number",
+    ),
+    (lambda: setattr(nn.SGD([gs.Parameter(x)]), "momentum", 0.9), AttributeError, "SGD: 'momentum' is fixed"),
+    (lambda: gs.no_grad()(lambda: (yield)), TypeError, "no_grad: argument 'function': got <function"),
+    (
         lambda: x + ops.ones(4),
         ValueError,
         "add: argument 'other': got shape [4], wanted a shape that broadcasts with [2, 3]",
@@ -47,7 +87,7 @@ MISTAKES = [
         ValueError,
         "permute: argument 'axes': got [0, 0], wanted each axis of [2, 3] once",
     ),
-    (lambda: x.squeeze(0), ValueError, "squeeze: argument 'axis': got 0, wanted an axis of size 1"),
+    (lambda: ops.squeeze(x, 0), ValueError, "squeeze: argument 'axis': got 0, wanted an axis of size 1"),
     (lambda: x.broadcast_to((3, 3)), ValueError, "broadcast_to: argument 'shape': got [3, 3], wanted"),
     (lambda: x[2], IndexError, "select: argument 'index': got 2, wanted an index from -2 to 1"),
     (lambda: x[0, 0, 0], IndexError, "index: argument 'key': got (0, 0, 0) (tuple), wanted at most"),

@@ -1,5 +1,7 @@
 """Compiled functions: one graph, eager's results, and no needless compilation."""
 
+import copy
+import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -79,6 +81,78 @@ def test_writing_one_row_does_not_copy_the_rest():
 
     assert counted("launches", store, ops.ones(8)) == 2
     assert cache.sum().item() == 24
+
+
+def test_a_part_can_be_read_and_another_written_without_a_copy_of_the_whole():
+    table = ops.zeros((20_000, 800))
+
+    @gs.jit
+    def f(rows):
+        before = table[4] + 1
+        table[5] = table[4] * 2 + 3
+        table[4] = 7
+        return before + table[rows][0]
+
+    rows = gs.Tensor([5])
+    # The sum, the staged row and its copy, the fill, the index check, the gather and the last sum.
+    assert counted("launches", f, rows) == 7
+    assert f(rows)[0].item() == 8 + 17
+
+
+def test_a_batch_is_gathered_from_numpy_without_a_copy_of_the_data_set():
+    data = np.ones((10_000, 100), np.float32)
+
+    @gs.jit
+    def f(rows):
+        batch = gs.from_numpy(data)[rows]
+        data[:] += 1
+        return batch.sum()
+
+    assert counted("launches", f, gs.Tensor([1, 2])) == 3
+    assert f(gs.Tensor([1, 2])).item() == 400
+
+
+def test_copies_of_a_compiled_cell_use_their_own_weights():
+    net = gs.jit(nn.SequentialCell(nn.Dense(1, 1, 1.0, 0.0), nn.ReLU()))
+    x = ops.ones((1, 1))
+    for duplicate in (copy.deepcopy(net), pickle.loads(pickle.dumps(net))):
+        duplicate[0].weight.set_data(5)
+        assert (duplicate(x).item(), net(x).item()) == (5, 1)
+        assert counted("launches", duplicate, x) == 2
+
+
+def test_gradients_and_counts_survive_a_failed_graph():
+    used, other = gs.Parameter([[0.0, 0.0]]), gs.Parameter([[0.0, 0.0]])
+    optimizer = mint.optim.AdamW([used, other], lr=0.1)
+
+    @gs.jit
+    def accumulate(logits, label, update=False):
+        ops.cross_entropy(logits, gs.Tensor([label])).backward()
+        if update:
+            optimizer.step()
+
+    for _ in range(2):
+        with pytest.raises(IndexError):
+            accumulate(used, 7, update=True)
+        accumulate(used, 0)
+    assert used.grad.tolist() == [[-1, 1]]
+    accumulate(other, 1, update=True)
+    assert other.tolist()[0] == pytest.approx([-0.1, 0.1])
+
+
+def test_one_threads_failure_is_not_anothers():
+    shared = ops.ones(3)
+
+    @gs.jit
+    def f():
+        shared[[9]]
+        with ThreadPoolExecutor(1) as other:
+            seen.append(other.submit(shared.tolist).result())
+
+    seen = []
+    with pytest.raises(IndexError):
+        f()
+    assert seen == [[1, 1, 1]]
 
 
 def test_python_runs_on_every_call():

@@ -28,7 +28,7 @@ class Model(nn.Cell):
 
 def test_parameters_are_found_once_and_named_by_path():
     model = Model()
-    assert list(model.parameters_dict()) == [
+    assert [path for path, _ in model.parameters_and_names()] == [
         "scale",
         "steps",
         "body.1.weight",
@@ -48,7 +48,7 @@ def test_copies_of_a_model_are_equal_and_independent():
     model, x = Model(), ops.rand(5, 2, 2)
     expected = model(x, offset=1).tolist()
     duplicates = [copy.deepcopy(model), pickle.loads(pickle.dumps(model))]
-    model.scale.set_data(0)
+    model.scale = gs.Tensor(0.0)
     assert model(x, offset=1).tolist() == [[1, 1]] * 5
     for duplicate in duplicates:
         assert duplicate(x, offset=1).tolist() == expected
@@ -61,6 +61,8 @@ def test_sequential_cell_is_a_sequence():
     )
     assert (len(net), net(ops.ones(2)).tolist(), net[:1](ops.ones(2)).tolist()) == (3, [-6], [3, 3])
     assert net[0].weight.name == "first.weight"
+    assert len(net[1:].append(nn.ReLU())) == 3
+    assert net[np.int64(1)] is net.second
     net[2] = nn.ReLU()
     assert repr(net) == (
         "SequentialCell(\n  (first): Dense(input_channels=2, output_channels=2, has_bias=True)\n"

@@ -121,6 +121,10 @@ def test_integer_powers():
 
 def test_long_sums_keep_their_precision():
     assert ops.full((2**25,), 0.1).sum().item() == float(np.float32(0.1)) * 2**25
+    cancelling = np.zeros(2_000_000, np.float32)
+    cancelling[[0, 1, -1]] = [2**24, 1, -(2**24)]
+    with threads(2):
+        assert gs.Tensor(cancelling).sum().item() == 1
     ones = ops.ones((1024, 1024), gs.bfloat16)
     assert np.all((ones @ ones).to(gs.float32).asnumpy() == 1024)
 

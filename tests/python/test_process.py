@@ -103,6 +103,22 @@ def test_a_forked_child_can_use_threads():
     assert run_python(code) == "0 501.0\n"
 
 
+def test_a_fork_while_another_thread_runs_a_graph():
+    code = """
+        import os, signal, threading
+        w = ops.ones((300, 300))
+        work = gs.jit(lambda: (w @ w).sum())
+        work()
+        threading.Thread(target=lambda: [work() for _ in iter(int, 1)], daemon=True).start()
+        for _ in range(20):
+            if (child := os.fork()) == 0:
+                signal.alarm(30)
+                os._exit(int(w.asnumpy().min() != 1))
+            print(os.waitpid(child, 0)[1], end="")
+    """
+    assert run_python(code) == "0" * 20
+
+
 def test_exit_while_a_daemon_thread_computes():
     code = """
         import threading

@@ -65,6 +65,15 @@ def test_the_programs_own_marks_replace_the_optimizers(tmp_path):
     assert len(json.loads(run([COMMAND, "summary", tmp_path, "--json"]))["ranks"][0]["steps"]) == 2
 
 
+@pytest.mark.parametrize("mark", ["None", "gs.profiler.end_step()"])
+def test_steps_inside_one_compiled_call_keep_their_kernels(tmp_path, mark):
+    record(tmp_path, f"(lambda step: gs.jit(lambda x, y: [(step(x, y), {mark}) for _ in range(3)]))")
+    products = Counter(
+        row["Step Id"] for row in table(tmp_path, "kernel_details.csv") if row["Type"] == "matmul"
+    )
+    assert products == {str(step): 5 for step in range(18)}
+
+
 @pytest.mark.skipif(
     not Path("/usr/share/datasets/fashion-mnist").exists(), reason="dataset-fashion-mnist is not installed"
 )

@@ -103,6 +103,8 @@ def test_indexing_by_an_array():
     array = numbered((3, 4, 5))
     for key in ([2, -1, 0], np.array([[1], [0]], np.uint8), (slice(None), [3, 3]), (..., np.array([4])), []):
         np.testing.assert_array_equal(gs.Tensor(array)[key].asnumpy(), array[key], strict=True)
+    for key in ((0, slice(None), [1, 2]), (slice(None), 0, [1, 2]), (None, [[1], [0]], ..., 2)):
+        np.testing.assert_array_equal(gs.Tensor(array)[key].asnumpy(), array[key], strict=True)
 
 
 def test_shape_functions():
@@ -152,6 +154,15 @@ def test_views_share_memory_and_copies_do_not():
     assert clone.sum().item() == packed.sum().item() == 0
     assert x.T.stride() == (1, 3)
     assert not x.T.is_contiguous()
+
+
+def test_every_augmented_assignment_is_in_place():
+    x, flags = gs.Tensor([2.0, 3.0]), gs.Tensor([True, False, True])
+    tail, first, second = x[1:], flags[:1], flags[1:2]
+    tail **= 2
+    first &= gs.Tensor(False)
+    second |= gs.Tensor(True)
+    assert (x.tolist(), flags.tolist()) == ([2, 9], [False, True, True])
 
 
 def test_overlapping_writes_read_first():

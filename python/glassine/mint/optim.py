@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from .. import _core
 from .._core import Tensor
 from .._errors import bad_argument
-from ..nn import Optimizer
+from ..nn._optimizer import Optimizer
 
 
 class AdamW(Optimizer):
@@ -25,6 +25,7 @@ class AdamW(Optimizer):
         super().__init__(params)
         if not isinstance(betas, tuple | list) or len(betas) != 2:
             raise bad_argument("AdamW", "betas", betas, "two numbers", TypeError)
+        self._require_numbers(lr=lr, eps=eps, weight_decay=weight_decay)
         self._native = _core.AdamW(self.parameters, lr, *betas, eps, weight_decay, amsgrad, maximize)
 
 

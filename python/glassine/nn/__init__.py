@@ -3,6 +3,6 @@
 from ._cell import Cell
 from ._container import SequentialCell
 from ._layers import CrossEntropyLoss, Dense, Flatten, ReLU
-from ._optimizer import SGD, Optimizer
+from ._optimizer import SGD
 
-__all__ = ["SGD", "Cell", "CrossEntropyLoss", "Dense", "Flatten", "Optimizer", "ReLU", "SequentialCell"]
+__all__ = ["SGD", "Cell", "CrossEntropyLoss", "Dense", "Flatten", "ReLU", "SequentialCell"]

@@ -31,11 +31,9 @@ class Cell(CellBase):
             if value.name == "Parameter":
                 value.name = name
         elif isinstance(self.__dict__.get(name), Parameter) and value is not None:
-            # Optimizers hold the old one, and would go on training it unseen.
-            raise TypeError(
-                f"'{name}' of {type(self).__name__} is a Parameter and cannot become a "
-                f"{type(value).__name__}; use its set_data method"
-            )
+            # Optimizers hold this one, and would go on training it unseen if it were replaced.
+            self.__dict__[name].set_data(value)
+            return
         elif isinstance(value, Cell) and self._auto_prefix:
             for path, parameter in value.parameters_and_names(name):
                 parameter.name = path
@@ -79,8 +77,12 @@ class Cell(CellBase):
         return (parameter for _, parameter in self.parameters_and_names(expand=expand))
 
     def parameters_dict(self, recurse: bool = True) -> dict[str, Parameter]:
-        """The parameters by path."""
-        return dict(self.parameters_and_names(expand=recurse))
+        """The parameters by name."""
+        by_name: dict[str, Parameter] = {}
+        for parameter in self.get_parameters(recurse):
+            if by_name.setdefault(parameter.name, parameter) is not parameter:
+                raise ValueError(f"parameters_dict: two parameters are named '{parameter.name}'; rename one")
+        return by_name
 
     def trainable_params(self, recurse: bool = True) -> list[Parameter]:
         """The parameters that require a gradient."""

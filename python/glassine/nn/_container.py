@@ -1,5 +1,6 @@
 """Cells that hold other cells."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
@@ -27,7 +28,7 @@ class SequentialCell(Cell):
 
     def append(self, cell: Cell) -> Self:
         """Adds a cell at the end."""
-        self._add(str(len(self)), cell)
+        self._add(next(str(i) for i in itertools.count(len(self)) if not hasattr(self, str(i))), cell)
         return self
 
     def __len__(self) -> int:
@@ -37,7 +38,7 @@ class SequentialCell(Cell):
         return (getattr(self, name) for name in self._names)
 
     def __getitem__(self, index: int | slice) -> Any:
-        if isinstance(index, int):
+        if not isinstance(index, slice):
             return getattr(self, self._names[index])
         part = SequentialCell()
         part._auto_prefix = False  # The parameters keep their paths in the whole.

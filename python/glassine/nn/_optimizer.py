@@ -7,6 +7,12 @@ from .._core import Tensor
 from .._errors import bad_argument
 from ._cell import Cell
 
+# Assigning one of these would otherwise look as though it had changed the optimizer.
+_SETTINGS = frozenset(
+    {"parameters", "learning_rate", "momentum", "dampening", "nesterov", "loss_scale"}
+    | {"weight_decay", "betas", "eps", "amsgrad", "maximize"}
+)
+
 
 class Optimizer(Cell):
     """Updates `parameters` when called with a gradient for each, or by `step()` after `Tensor.backward()`.
@@ -36,19 +42,31 @@ class Optimizer(Cell):
         self._native.zero_grad()
 
     @property
-    def learning_rate(self) -> float:
-        """May be set at any time; that compiles nothing."""
+    def lr(self) -> float:
+        """The learning rate. It may be set at any time, and that compiles nothing."""
         return self._native.learning_rate
 
-    @learning_rate.setter
-    def learning_rate(self, rate: float) -> None:
+    @lr.setter
+    def lr(self, rate: float) -> None:
         self._native.learning_rate = rate
 
-    lr = learning_rate
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in _SETTINGS and "_native" in self.__dict__:
+            raise AttributeError(f"{type(self).__name__}: '{name}' is fixed; only `lr` can be set")
+        super().__setattr__(name, value)
+
+    def _require_numbers(self, **settings: object) -> None:
+        for arg, value in settings.items():
+            if not hasattr(value, "__float__"):
+                raise bad_argument(type(self).__name__, arg, value, "a number", TypeError)
 
 
 class SGD(Optimizer):
-    """Stochastic gradient descent, with momentum if asked for. Gradients are divided by `loss_scale`."""
+    """Stochastic gradient descent, with momentum if asked for. Gradients are divided by `loss_scale`.
+
+    As in MindSpore, weight decay spares the parameters of normalisations: those with `beta` or `gamma` in
+    their names.
+    """
 
     def __init__(
         self,
@@ -61,6 +79,15 @@ class SGD(Optimizer):
         loss_scale: float = 1.0,
     ) -> None:
         super().__init__(params)
+        self._require_numbers(
+            learning_rate=learning_rate,
+            momentum=momentum,
+            dampening=dampening,
+            weight_decay=weight_decay,
+            loss_scale=loss_scale,
+        )
+        names = [getattr(parameter, "name", "") for parameter in self.parameters]
+        undecayed = [i for i, name in enumerate(names) if "beta" in name or "gamma" in name]
         self._native = _core.SGD(
-            self.parameters, learning_rate, momentum, dampening, weight_decay, nesterov, loss_scale
+            self.parameters, learning_rate, momentum, dampening, weight_decay, nesterov, loss_scale, undecayed
         )

@@ -142,8 +142,7 @@ void Tensor::backward(const Tensor& gradient, bool retain_graph, bool create_gra
                  gradient.defined() ? cast(gradient, dtype()) : ones(shape(), dtype())}},
       .create_graph = create_graph,
       .release_from = retain_graph || create_graph ? UINT64_MAX : 0};
-  for (const auto& [leaf, grad] : autograd::run_backward(pass))
-    leaf->grad = leaf->grad.defined() ? leaf->grad + grad : grad;
+  for (const auto& [leaf, grad] : autograd::run_backward(pass)) leaf->add_to_grad(grad);
 }
 
 }  // namespace glassine

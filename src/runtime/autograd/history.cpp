@@ -67,7 +67,7 @@ void Tensor::set_requires_grad(bool required) {
   self.edge = required ? Edge::make(nullptr) : Edge();
 }
 
-Tensor Tensor::grad() const { return impl().edge ? impl().edge->grad : Tensor(); }
+Tensor Tensor::grad() const { return impl().edge ? impl().edge->grad() : Tensor(); }
 
 void Tensor::set_grad(const Tensor& grad) {
   const Edge& edge = impl().edge;
@@ -77,7 +77,7 @@ void Tensor::set_grad(const Tensor& grad) {
   if (grad.defined() && (grad.shape() != shape() || grad.dtype() != dtype())) {
     fail({"grad", "grad", describe(grad), describe(*this)});
   }
-  edge->grad = grad;
+  edge->exchange_grad(grad);
 }
 
 namespace autograd {
@@ -117,6 +117,11 @@ Tensor watch(const Tensor& tensor) {
   Tensor watched = alias_of(tensor);
   attach(watched, node_over(kWatched, {}, {input_for(tensor)}));
   return watched;
+}
+
+bool tracks_write(const Tensor& destination, const Tensor& value) {
+  if (!grad_enabled || !is_floating(destination.dtype())) return false;
+  return destination.requires_grad() || (value.requires_grad() && !base_of(destination).impl().is_parameter);
 }
 
 void check_may_modify(const Op& op, const Tensor& tensor) {

@@ -19,6 +19,9 @@ void note_call(const Op& op, Inputs inputs, Inputs values, const Attributes& att
 // use of `tensor`.
 Tensor watch(const Tensor& tensor);
 
+// Whether writing `value` to `destination` is something that gradients must follow.
+bool tracks_write(const Tensor& destination, const Tensor& value);
+
 // Throws for a tensor whose gradient is asked for: it would be ambiguous after a change.
 void check_may_modify(const Op& op, const Tensor& tensor);
 

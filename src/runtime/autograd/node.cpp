@@ -1,13 +1,18 @@
 #include "runtime/autograd/node.h"
 
+#include <mutex>
+
 #include "base/fail.h"
 #include "glassine/autograd.h"
+#include "glassine/ops.h"
 #include "runtime/ops/dispatch.h"
 
 namespace glassine::autograd {
 namespace {
 
 std::atomic<uint64_t> node_count{0};
+
+bool has_value(const Tensor& tensor) { return tensor.defined() && !tensor.impl().storage->is_abandoned(); }
 
 }  // namespace
 
@@ -47,6 +52,36 @@ Node::~Node() {
 }
 
 uint64_t Node::next_number() { return node_count.load(std::memory_order_relaxed); }
+
+Tensor Node::grad() {
+  const std::lock_guard guard(lock_);
+  return has_value(grad_) ? grad_ : Tensor();
+}
+
+Tensor Node::exchange_grad(Tensor grad) {
+  const std::lock_guard guard(lock_);
+  return std::exchange(grad_, std::move(grad));
+}
+
+void Node::add_to_grad(Tensor addend) {
+  // The sum is taken out while a kernel adds to it; whatever another thread leaves meanwhile is added next.
+  while (has_value(addend)) {
+    Tensor sum = exchange_grad({});
+    try {
+      if (!has_value(sum)) {
+        sum = addend;
+      } else if (is_grad_enabled() || sum.requires_grad()) {
+        sum = sum + addend;
+      } else {
+        add_(sum, addend);  // In place, so that a graph that fails leaves the sum as it was.
+      }
+    } catch (...) {
+      exchange_grad(sum);
+      throw;
+    }
+    addend = exchange_grad(std::move(sum));
+  }
+}
 
 Tensor Backward::unpack(uint32_t slot, std::string_view what, const Edge& edge) const {
   if (node_->is_released) {

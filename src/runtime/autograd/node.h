@@ -43,7 +43,15 @@ class Node : public detail::RefCounted {
   SmallVector<Input, 3> inputs;
   SmallVector<Saved, 2> saved;
   bool is_released = false;  // A backward pass has dropped `saved`.
-  Tensor grad;               // Of a leaf.
+
+  // A leaf's gradient, which threads may add to at once.
+  Tensor grad();
+  Tensor exchange_grad(Tensor grad);
+  void add_to_grad(Tensor addend);
+
+ private:
+  SpinLock lock_;
+  Tensor grad_;
 };
 
 // What an op's gradient works with.

@@ -68,7 +68,8 @@ recorder::KernelSite describe(const Step& step, std::span<const int64_t> symbols
 
 }  // namespace
 
-Executable::Executable(const Program& program, std::span<const int64_t> symbols, uint32_t graph_number) {
+Executable::Executable(const Program& program, std::span<const int64_t> symbols, uint32_t graph_number)
+    : marks_(program.marks) {
   for (const Output& output : program.outputs) {
     results_.push_back({Layout::row_major(evaluate(output.shape, symbols)), output.dtype,
                         (product(output.shape) * item_size(output.dtype)).evaluate(symbols)});
@@ -108,7 +109,12 @@ Executable::Executable(const Program& program, std::span<const int64_t> symbols,
 
 void Executable::run(std::span<std::byte* const> addresses) const {
   const memory::Block arena = arena_bytes_ ? memory::Block(arena_bytes_) : memory::Block();
+  auto mark = marks_.begin();
+  const auto end_steps_before = [&](int64_t launch) {
+    for (; mark != marks_.end() && mark->before == launch; ++mark) recorder::end_step(mark->source);
+  };
   for (const Launch& launch : launches_) {
+    end_steps_before(&launch - launches_.data());
     std::array<std::byte*, kernel::kMaxOperands> operands;
     for (size_t i = 0; i < launch.pointers.size(); ++i) {
       const auto [base, offset] = launch.pointers[i];
@@ -126,6 +132,7 @@ void Executable::run(std::span<std::byte* const> addresses) const {
       report(*launch.check, *fault);
     }
   }
+  end_steps_before(std::ssize(launches_));
 }
 
 }  // namespace glassine::graph

@@ -24,7 +24,7 @@ class Executable {
   Executable(const Program& program, std::span<const int64_t> symbols = {}, uint32_t graph_number = 0);
 
   // `addresses` holds those of the inputs, then those of the results. Each call leases an arena of its own.
-  // Throws for a bad index, and has then written no input.
+  // Stops at a bad index, and throws.
   void run(std::span<std::byte* const> addresses) const;
 
   const std::vector<Result>& results() const { return results_; }
@@ -51,6 +51,7 @@ class Executable {
   };
 
   std::vector<Launch> launches_;
+  std::vector<StepMark> marks_;
   std::vector<Result> results_;
   int64_t arena_bytes_ = 0;
   bool takes_long_ = false;

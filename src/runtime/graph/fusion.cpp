@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <unordered_map>
 
 namespace glassine::graph {
 namespace {
@@ -70,6 +71,18 @@ NodeId anchor_for(NodeId id, const Node& node, const Reads& reads, const std::ve
   return next < reads.first && has_room(open.back(), node, kMostOperandsBeside) ? next : id;
 }
 
+// Per node, a number that is the same for all nodes on the same memory.
+std::vector<size_t> memories_of(const Graph& graph) {
+  std::vector<size_t> memories;
+  for (const Node& node : graph.nodes) {
+    size_t memory = memories.size();
+    if (node.kind == NodeKind::input) memory = graph.nodes.size() + graph.inputs[node.immediate].alias_class;
+    if (node.kind == NodeKind::view) memory = memories[node.arguments[0]];
+    memories.push_back(memory);
+  }
+  return memories;
+}
+
 }  // namespace
 
 Fusion fuse(const Graph& graph) {
@@ -80,6 +93,8 @@ Fusion fuse(const Graph& graph) {
 
   std::vector<OpenGroup> open;
   std::vector<size_t> group_at(end);
+  const std::vector<size_t> memories = memories_of(graph);
+  std::unordered_map<size_t, NodeId> next_update;  // Of each memory.
   for (NodeId id = end; id-- > 0;) {
     const Node& node = graph.nodes[id];
     // A bad index is an error even where nothing uses it, as it is eagerly.
@@ -92,7 +107,13 @@ Fusion fuse(const Graph& graph) {
     }
     if (!node.computes()) continue;
 
-    const NodeId anchor = anchor_for(id, node, own, open, group_at);
+    if (node.kind == NodeKind::update) next_update[memories[node.arguments[0]]] = id;
+    NodeId anchor = anchor_for(id, node, own, open, group_at);
+    // Reading a tensor after a part of it is due to change would need a copy of the whole.
+    for (const NodeId argument : node.arguments) {
+      const auto update = next_update.find(memories[argument]);
+      if (update != next_update.end() && update->second < anchor) anchor = id;
+    }
     if (anchor == id) {
       group_at[id] = open.size();
       open.push_back({.group = {.space = space_of(graph, node)}, .is_pointwise = is_pointwise(node)});

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "recorder/recorder.h"
 #include "runtime/kernel/ir.h"
 #include "runtime/tensor/layout.h"
 
@@ -59,12 +60,19 @@ struct WriteBack {
   NodeId value;
 };
 
+// The end of a training step, for profiles.
+struct StepMark {
+  int32_t before;  // The node, or in a program the launch, that follows it.
+  recorder::StepSource source;
+};
+
 struct Graph {
   std::vector<Node> nodes;
   std::vector<Input> inputs;
   std::vector<NodeId> outputs;
   std::vector<WriteBack> write_backs;
   std::vector<IndexCheck> checks;
+  std::vector<StepMark> marks;
 
   // The node under any views.
   NodeId root_of(NodeId id) const {

@@ -32,9 +32,6 @@ Placement::Placement(const Graph& graph, const Fusion& fusion, Program& program)
     destinations_[id] = write.input;
     while (modifies_base(graph.nodes[id])) destinations_[id = graph.nodes[id].arguments[0]] = write.input;
   }
-  for (const Group& group : fusion.groups) {
-    if (graph.nodes[group.anchor()].kind == NodeKind::check) last_check_ = group.anchor();
-  }
 }
 
 int32_t Placement::alias_class(BufferId buffer) const {
@@ -42,11 +39,10 @@ int32_t Placement::alias_class(BufferId buffer) const {
   return buffer < inputs ? graph_.inputs[buffer].alias_class : input_classes_ + buffer - inputs;
 }
 
-Place Placement::temporary(const Node& node) {
-  program_.buffers.push_back({.bytes = product(node.shape) * item_size(node.dtype)});
+Place Placement::temporary(const Dims& shape, DType dtype) {
+  program_.buffers.push_back({.bytes = product(shape) * item_size(dtype)});
   needed_until_.push_back(-1);
-  return {static_cast<BufferId>(program_.buffers.size() - 1), node.dtype,
-          SymbolicLayout::row_major(node.shape)};
+  return {static_cast<BufferId>(program_.buffers.size() - 1), dtype, SymbolicLayout::row_major(shape)};
 }
 
 void Placement::settle(NodeId id, const Place& place) {
@@ -85,12 +81,15 @@ Place Placement::of(NodeId id) {
   return place;
 }
 
-bool Placement::may_overwrite(NodeId id, const Place& place, NodeId time, const Step& step) const {
-  const bool is_input = place.buffer < program_.input_count;
-  if (is_input && (destinations_[id] != place.buffer || time <= last_check_)) return false;
+// An input is only ever overwritten by what is on its way there.
+bool Placement::is_free(NodeId id, BufferId buffer, NodeId time) const {
+  return (buffer >= program_.input_count || destinations_[id] == buffer) &&
+         needed_until_[alias_class(buffer)] <= time;
+}
+
+// A step may read the memory that it writes, but only each element where it is about to write it.
+bool Placement::has_no_hazard(NodeId id, const Place& place, const Step& step) const {
   const int32_t memory = alias_class(place.buffer);
-  if (needed_until_[memory] > time) return false;
-  // The step may itself read that memory, but only each element where it is about to write it.
   return std::ranges::all_of(step.operands, [&](const Access& access) {
     if (access.place.buffer == kNoBuffer || alias_class(access.place.buffer) != memory) return true;
     const bool is_elementwise = !step.is_matmul && !access.indexed_axis &&
@@ -105,7 +104,8 @@ Place Placement::for_new(NodeId id, NodeId time, const Step& step) {
   if (const BufferId input = destinations_[id]; input != kNoBuffer) {
     const Place place{input, node.dtype, graph_.inputs[input].layout};
     const bool takes_any_strides = node.kind == NodeKind::map || node.kind == NodeKind::gather;
-    if ((takes_any_strides || place.layout.is_row_major()) && may_overwrite(id, place, time, step)) {
+    if ((takes_any_strides || place.layout.is_row_major()) && is_free(id, input, time) &&
+        has_no_hazard(id, place, step)) {
       settle(id, place);
       return place;
     }
@@ -131,14 +131,23 @@ Place Placement::for_modified(NodeId id, const Step& step) {
     return place;
   };
   const Place base = of(node.arguments[0]);
-  if (graph_.nodes[node.arguments[0]].kind != NodeKind::view &&
-      may_overwrite(id, target_in(base), id, step)) {
-    settle(id, base);
-  } else {
+  const Place target = target_in(base);
+  const bool can_reuse =
+      graph_.nodes[node.arguments[0]].kind != NodeKind::view && is_free(id, base.buffer, id);
+  const bool is_direct = has_no_hazard(id, target, step);
+  if (!can_reuse || (!is_direct && node.kind != NodeKind::update)) {
     settle(id, temporary(node));
     copy(base, *places_[id]);
+    return target_in(*places_[id]);
   }
-  return target_in(*places_[id]);
+  settle(id, base);
+  if (!is_direct) staged_.emplace(temporary(target.layout.shape, target.dtype), target);
+  return is_direct ? target : staged_->first;
+}
+
+void Placement::add(Step step) {
+  program_.steps.push_back(std::move(step));
+  if (const auto staged = std::exchange(staged_, std::nullopt)) copy(staged->first, staged->second);
 }
 
 void Placement::finish() {

@@ -17,17 +17,21 @@ class Placement {
   // complete. A value that is to be written back goes straight into its input where that is safe.
   Place for_new(NodeId id, NodeId time, const Step& step);
   // For an update or scatter, the elements to write: in its base's own memory, or else in a copy.
+  // A replacement that is computed from that memory is staged in a temporary.
   Place for_modified(NodeId id, const Step& step);
 
+  void add(Step step);
   // Delivers the outputs and the remaining write-backs.
   void finish();
 
  private:
-  Place temporary(const Node& node);
+  Place temporary(const Dims& shape, DType dtype);
+  Place temporary(const Node& node) { return temporary(node.shape, node.dtype); }
   void settle(NodeId id, const Place& place);
   void copy(const Place& from, const Place& to);
   SymbolicLayout target_layout(const Node& node, const SymbolicLayout& base) const;
-  bool may_overwrite(NodeId id, const Place& place, NodeId time, const Step& step) const;
+  bool is_free(NodeId id, BufferId buffer, NodeId time) const;
+  bool has_no_hazard(NodeId id, const Place& place, const Step& step) const;
   int32_t alias_class(BufferId buffer) const;
 
   const Graph& graph_;
@@ -37,7 +41,7 @@ class Placement {
   std::vector<BufferId> destinations_;  // Per node, the input that it is on its way to.
   std::vector<NodeId> needed_until_;    // Per alias class, the last read of what it holds.
   int32_t input_classes_ = 0;
-  NodeId last_check_ = -1;
+  std::optional<std::pair<Place, Place>> staged_;  // A copy that must follow the step being written.
 };
 
 }  // namespace glassine::graph

@@ -48,12 +48,13 @@ struct Output {
   DType dtype;
 };
 
-// No input is written before the last check has passed.
+// Nothing runs before a check that precedes it in the graph.
 struct Program {
   int32_t input_count = 0;
   std::vector<Output> outputs;  // Row-major.
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
+  std::vector<StepMark> marks;
 };
 
 // Fuses the graph, and gives each stored value a buffer.

@@ -98,6 +98,10 @@ Graph Record::lower() const {
       case Tag::last_results:
         for (size_t i = last_results; i < values.size(); ++i) graph.outputs.push_back(values[i].value.id);
         break;
+      case Tag::step_mark:
+        graph.marks.push_back(
+            {static_cast<NodeId>(graph.nodes.size()), static_cast<recorder::StepSource>(small)});
+        break;
       case Tag::write_back: {
         const Lowered& input = values[large];
         const auto number = static_cast<int32_t>(builder.node(input.value).immediate);

@@ -39,6 +39,10 @@ class Record {
   // Once the graph has run, the memory of `input` holds `value`.
   void add_write_back(ValueId input, ValueId value);
 
+  void add_step_mark(recorder::StepSource source) {
+    *extend(1) = header(Tag::step_mark, static_cast<size_t>(source));
+  }
+
   std::span<const int64_t> words() const { return {words_.data(), size_}; }
   void clear() { size_ = values_ = 0; }
 
@@ -46,7 +50,7 @@ class Record {
   Graph lower() const;
 
  private:
-  enum class Tag : uint8_t { input, call, output, last_results, write_back };
+  enum class Tag : uint8_t { input, call, output, last_results, write_back, step_mark };
 
   static int64_t header(Tag tag, size_t small = 0, size_t large = 0) {
     return static_cast<int64_t>(static_cast<size_t>(tag) | small << 8 | large << 16);

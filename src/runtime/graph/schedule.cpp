@@ -127,11 +127,17 @@ Program schedule(const Graph& graph) {
   const Fusion fusion = fuse(graph);
   Program program;
   Placement placement(graph, fusion, program);
+  const auto mark_until = [&](NodeId time) {
+    for (size_t i = program.marks.size(); i < graph.marks.size() && graph.marks[i].before <= time; ++i) {
+      program.marks.push_back({static_cast<int32_t>(program.steps.size()), graph.marks[i].source});
+    }
+  };
   for (const Group& group : fusion.groups) {
-    Step step = StepWriter(graph, fusion, placement, group).write();
-    program.steps.push_back(std::move(step));
+    mark_until(group.anchor());
+    placement.add(StepWriter(graph, fusion, placement, group).write());
   }
   placement.finish();
+  mark_until(static_cast<NodeId>(graph.nodes.size()));
   return program;
 }
 

@@ -1,8 +1,10 @@
 #include "runtime/graph/trace.h"
 
 #include <cxxabi.h>
+#include <pthread.h>
 
 #include <array>
+#include <deque>
 
 #include "base/fail.h"
 #include "runtime/ops/copy.h"
@@ -17,41 +19,55 @@ constexpr size_t kMostWords = size_t{1} << 17;
 
 thread_local Trace* recording = nullptr;
 
-// Storages may keep a trace's address, so a thread that ends leaves its trace to the next one.
-class ThreadTrace {
- public:
-  ThreadTrace() {
-    const std::lock_guard guard(lock_);
-    if (spare().empty()) spare().push_back(new Trace);
-    trace = spare().back();
-    spare().pop_back();
-  }
-  ~ThreadTrace() {
-    const std::lock_guard guard(lock_);
-    spare().push_back(trace);
-  }
-  ThreadTrace(const ThreadTrace&) = delete;
-  ThreadTrace& operator=(const ThreadTrace&) = delete;
+}  // namespace
 
-  Trace* trace;
+// Storages may keep a trace's address, so a thread that ends leaves its trace to the next one.
+class TracePool {
+ public:
+  static Trace& for_this_thread() {
+    thread_local const std::unique_ptr<Trace, void (*)(Trace*)> own(instance().take(), [](Trace* trace) {
+      const std::lock_guard guard(instance().mutex_);
+      instance().spare_.push_back(trace);
+    });
+    return *own;
+  }
 
  private:
-  static std::vector<Trace*>& spare() {
-    static auto* traces = new std::vector<Trace*>;
-    return *traces;
-  }
-  static inline SpinLock lock_;
-};
+  // A fork waits for running graphs: their threads do not exist in the child, which may need their tensors.
+  TracePool() { pthread_atfork(lock_all, unlock_all, unlock_all); }
 
-}  // namespace
+  static TracePool& instance() {
+    static auto* pool = new TracePool;
+    return *pool;
+  }
+  static void lock_all() {
+    instance().mutex_.lock();
+    for (Trace& trace : instance().all_) trace.mutex_.lock();
+  }
+  static void unlock_all() {
+    for (Trace& trace : instance().all_) trace.mutex_.unlock();
+    instance().mutex_.unlock();
+  }
+
+  Trace* take() {
+    const std::lock_guard guard(mutex_);
+    if (spare_.empty()) return &all_.emplace_back();
+    Trace* trace = spare_.back();
+    spare_.pop_back();
+    return trace;
+  }
+
+  std::mutex mutex_;
+  std::deque<Trace> all_;
+  std::vector<Trace*> spare_;
+};
 
 Trace* Trace::current() { return recording; }
 
 void Trace::run_fused(const std::function<void()>& body, Origin origin) {
   if (recording) return body();
-  thread_local const ThreadTrace own;
-  recording = own.trace;
-  own.trace->origin_ = origin;
+  recording = &TracePool::for_this_thread();
+  recording->origin_ = origin;
   std::exception_ptr failure;
   try {
     body();
@@ -61,7 +77,7 @@ void Trace::run_fused(const std::function<void()>& body, Origin origin) {
     failure = std::current_exception();
   }
   // If the recorded work fails too, that is the error which eager code would have met first.
-  own.trace->finish();
+  recording->finish();
   if (failure) std::rethrow_exception(failure);
 }
 
@@ -164,10 +180,11 @@ void Trace::call_in_place(const Op& op, Inputs inputs, const Attributes& attribu
   }
 }
 
-void Trace::end_step() {
-  const std::lock_guard guard(mutex_);
-  has_work_.store(true, std::memory_order_relaxed);
-  ends_step_ = true;
+void Trace::end_step(recorder::StepSource source) {
+  if (!recording) return recorder::end_step(source);
+  const std::lock_guard guard(recording->mutex_);
+  recording->has_work_.store(true, std::memory_order_relaxed);
+  recording->record_.add_step_mark(source);
 }
 
 void Trace::complete() {
@@ -180,11 +197,12 @@ void Trace::complete() {
     for (const Slot& slot : slots_) {
       if (slot.is_promised) slot.storage->abandon(std::current_exception());
     }
-    if (recording != this) unreported_failure_ = std::current_exception();
-    reset();
-    throw;
+    if (recording == this) {
+      reset();
+      throw;
+    }
+    unreported_failure_ = std::current_exception();
   }
-  if (ends_step_) recorder::end_step(recorder::StepSource::optimizer);
   reset();
 }
 
@@ -220,7 +238,7 @@ void Trace::reset() {
   addresses_.clear();
   record_.clear();
   is_full_.store(false, std::memory_order_relaxed);
-  ends_step_ = false;
+
   has_work_.store(false, std::memory_order_release);
 }
 

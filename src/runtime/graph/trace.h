@@ -26,9 +26,10 @@ class Trace final : public PendingWork {
   void call_in_place(const Op& op, Inputs inputs, const Attributes& attributes, const Specs& results,
                      std::span<const int> destinations);
 
-  // Marks the end of a training step in profiles, once the work recorded so far has run.
-  void end_step();
+  // Marks the end of a training step in profiles, once the work that this thread has asked for has run.
+  static void end_step(recorder::StepSource source);
 
+  // Throws only on the recording thread; another leaves the failure for it to report.
   void complete() override;
 
  private:
@@ -39,6 +40,8 @@ class Trace final : public PendingWork {
     ValueId value = -1;        // What it holds after the writes recorded so far, if there were any.
     ValueId original = -1;     // The input that it is, if it existed before.
   };
+
+  friend class TracePool;
 
   void finish();
   void prepare(Inputs inputs);
@@ -57,7 +60,6 @@ class Trace final : public PendingWork {
   std::vector<Slot> slots_;
   std::vector<std::byte*> addresses_;
 
-  bool ends_step_ = false;
   std::exception_ptr unreported_failure_;  // Met by another thread that completed the trace.
 };
 

@@ -95,7 +95,7 @@ class LoopEmitter {
         return instruction.opcode == Opcode::position ? 1 : item_size(instruction.dtype);
       }
     }
-    return item_size(dtype_of(std::ranges::find(body_.stores, operand, &Store::operand)->value));
+    return item_size(body_.stored_dtype(*std::ranges::find(body_.stores, operand, &Store::operand)));
   }
 
   DType dtype_of(int32_t value) const { return body_.instructions[value].dtype; }
@@ -186,8 +186,9 @@ class LoopEmitter {
       const DType dtype = dtype_of(store.value);
       const Reg value = values_[store.value].splat(lanes_);
       if (is_reduction(store.kind)) {
-        const Reg term = emit_cast(value, dtype, accumulator_dtype(), has_f16c_);
-        const Reg combined = emit_arithmetic(combiner_of(store.kind), accumulator_dtype(), carried, term);
+        const Reg term = emit_cast(value, dtype, body_.accumulator_dtype(), has_f16c_);
+        const Reg combined =
+            emit_arithmetic(combiner_of(store.kind), body_.accumulator_dtype(), carried, term);
         carried = point.mask && !is_columnwise() ? select(point.mask, combined, carried) : combined;
       } else if (store.kind == StoreKind::scatter_add) {
         const Reg target = address(point, store.operand, values_[store.index]);
@@ -269,15 +270,9 @@ class LoopEmitter {
     LLVMPositionBuilderAtEnd(builder_, go_on);
   }
 
-  DType accumulator_dtype() const {
-    const Store& store = *body_.reduction();
-    const DType dtype = dtype_of(store.value);
-    return store.kind == StoreKind::sum && is_floating(dtype) ? DType::float64 : dtype;
-  }
-
   Reg reduction_identity() const {
     const StoreKind kind = body_.reduction()->kind;
-    const DType dtype = accumulator_dtype();
+    const DType dtype = body_.accumulator_dtype();
     const Reg zero = constant(dtype, 0).splat(lanes_);
     if (kind == StoreKind::sum) return zero;
     if (is_floating(dtype)) return zero.real(kind == StoreKind::max ? -INFINITY : INFINITY);
@@ -287,10 +282,10 @@ class LoopEmitter {
 
   void store_reduction(const Point& point, Reg result) {
     const Store& store = *body_.reduction();
-    const DType dtype = dtype_of(store.value);
+    const DType dtype = body_.stored_dtype(store);
     if (!is_columnwise()) result = combine_lanes(combiner_of(store.kind), result);
-    emit_store(address(point, store.operand), dtype, emit_cast(result, accumulator_dtype(), dtype, has_f16c_),
-               point.mask);
+    emit_store(address(point, store.operand), dtype,
+               emit_cast(result, body_.accumulator_dtype(), dtype, has_f16c_), point.mask);
   }
 
   Reg combine_lanes(Opcode combiner, Reg vector) const {
@@ -299,7 +294,7 @@ class LoopEmitter {
       const Reg partners = lane_numbers(32) ^ lane_numbers(32).integer(distance);
       const Reg swapped =
           vector.wrap(LLVMBuildShuffleVector(builder_, vector.get(), vector.get(), partners.get(), ""));
-      vector = emit_arithmetic(combiner, accumulator_dtype(), vector, swapped);
+      vector = emit_arithmetic(combiner, body_.accumulator_dtype(), vector, swapped);
     }
     return vector.wrap(LLVMBuildExtractElement(builder_, vector.get(), int64(0).get(), ""));
   }

@@ -18,6 +18,11 @@ const Store* Body::scatter() const {
   return nullptr;
 }
 
+DType Body::accumulator_dtype() const {
+  const DType dtype = instructions[reduction()->value].dtype;
+  return reduction()->kind == StoreKind::sum && is_floating(dtype) ? DType::float64 : dtype;
+}
+
 int64_t Body::flops() const {
   int64_t count = reduction() || scatter() ? 1 : 0;
   for (const Instruction& instruction : instructions) {
@@ -79,7 +84,8 @@ std::string serialize(const Body& body, const Loops& loops) {
   };
   put(body.instructions.size(), body.stores.size(), loops.rank, loops.first_reduced, loops.vector_axis);
   for (const Instruction& i : body.instructions) put(i.opcode, i.dtype, i.a, i.b, i.c, i.immediate);
-  for (const Store& store : body.stores) put(store.kind, store.operand, store.value, store.index);
+  for (const Store& store : body.stores)
+    put(store.kind, store.operand, store.value, store.index, body.stored_dtype(store));
   for (const Stride stride : loops.strides) put(stride);
   return bytes;
 }

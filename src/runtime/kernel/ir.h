@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -72,6 +73,7 @@ struct Store {
   int32_t operand;
   int32_t value;
   int32_t index = -1;
+  std::optional<DType> converted_to{};  // Of a reduction, whose result otherwise has the value's dtype.
 };
 
 // What happens at one point of the loops: every instruction, and then every store.
@@ -81,6 +83,11 @@ struct Body {
 
   const Store* reduction() const;
   const Store* scatter() const;
+  DType stored_dtype(const Store& store) const {
+    return store.converted_to.value_or(instructions[store.value].dtype);
+  }
+  // What the reduction runs in.
+  DType accumulator_dtype() const;
   // Operations at one point, as a profile counts them.
   int64_t flops() const;
 };

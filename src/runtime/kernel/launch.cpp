@@ -141,11 +141,12 @@ Launch::Launch(const Body& body, const Nest& nest) {
     for (const Axis& axis : axes) strides_.push_back(axis.strides[i]);
     strides_.push_back(nest.operands[i].indexed * nest.operands[i].element_bytes);
   }
-  function_ = get_function(body, loops);
-  split(body, nest, loops);
+  split(body, loops);
+  const bool splits_reduction = chunks_ > 1 && split_axis_ >= loops.first_reduced;
+  function_ = get_function(splits_reduction ? plan_partial_results(body, loops) : body, loops);
 }
 
-void Launch::split(const Body& body, const Nest& nest, const Loops& loops) {
+void Launch::split(const Body& body, const Loops& loops) {
   const int threads =
       threads_for(static_cast<double>(product(sizes_)) * static_cast<double>(weight_of(body, loops)), kGrain);
   if (threads == 1) return;
@@ -164,17 +165,25 @@ void Launch::split(const Body& body, const Nest& nest, const Loops& loops) {
     chunk_size_ = chunk;
     chunks_ = static_cast<int>((sizes_[axis] + chunk - 1) / chunk);
   }
-  if (chunks_ == 1 || split_axis_ < loops.first_reduced) return;
+}
 
-  const Store& result = *body.reduction();
+Body Launch::plan_partial_results(Body body, const Loops& loops) {
+  Store& result = *std::ranges::find_if(body.stores, is_reduction, &Store::kind);
+  const DType final_dtype = body.stored_dtype(result);
+  // They stay in the accumulator's dtype, so that the split costs no precision.
+  const DType partial_dtype = *(result.converted_to = body.accumulator_dtype());
+  for (int axis = 0; axis < loops.rank; ++axis) {
+    strides_[result.operand * (loops.rank + 1) + axis] *= item_size(partial_dtype) / item_size(final_dtype);
+  }
   const int64_t count = product(Shape(sizes_.begin(), sizes_.begin() + loops.first_reduced));
-  const int64_t bytes = nest.operands[result.operand].element_bytes;
   result_operand_ = result.operand;
-  result_bytes_ = count * bytes;
+  result_bytes_ = count * item_size(partial_dtype);
   combine_ = std::make_shared<Launch>(
-      Body{.instructions = {{Opcode::load, body.instructions[result.value].dtype}},
-           .stores = {{result.kind, 1, 0}}},
-      Nest{.shape = {chunks_, count}, .reduced = 1, .operands = {{bytes, {count, 1}}, {bytes, {0, 1}}}});
+      Body{.instructions = {{Opcode::load, partial_dtype}}, .stores = {{result.kind, 1, 0, -1, final_dtype}}},
+      Nest{.shape = {chunks_, count},
+           .reduced = 1,
+           .operands = {{item_size(partial_dtype), {count, 1}}, {item_size(final_dtype), {0, 1}}}});
+  return body;
 }
 
 std::optional<int64_t> Launch::run(std::span<std::byte* const> operands) const {

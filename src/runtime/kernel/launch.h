@@ -30,7 +30,9 @@ class Launch {
   int threads() const { return chunks_; }
 
  private:
-  void split(const Body& body, const Nest& nest, const Loops& loops);
+  void split(const Body& body, const Loops& loops);
+  // Returns the body that the chunks run.
+  Body plan_partial_results(Body body, const Loops& loops);
   std::optional<int64_t> run_in_chunks(std::span<std::byte* const> operands) const;
 
   Function function_ = nullptr;  // Null where there is nothing to do.

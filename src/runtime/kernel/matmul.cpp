@@ -4,6 +4,7 @@
 #include <oneapi/dnnl/dnnl_debug.h>
 
 #include <cstring>
+#include <mutex>
 
 #include "base/fail.h"
 #include "glassine/runtime.h"
@@ -77,6 +78,18 @@ struct Matrix {
   dnnl_dims_t sizes{}, strides{};
 };
 
+// oneDNN's gemm generates its code on first use, which a profile would charge to that one product.
+void warm_up_gemm(const Matrix& left, const Matrix& right) {
+  static std::array<std::once_flag, 4> done;
+  const bool left_by_columns = left.strides[1] != 1, right_by_columns = right.strides[1] != 1;
+  std::call_once(done[2 * left_by_columns + right_by_columns], [&] {
+    constexpr int64_t kSize = 64;
+    std::vector<float> factor(kSize * kSize), product(kSize * kSize);
+    check(dnnl_sgemm(left_by_columns ? 'T' : 'N', right_by_columns ? 'T' : 'N', kSize, kSize, kSize, 1,
+                     factor.data(), kSize, factor.data(), kSize, 0, product.data(), kSize));
+  });
+}
+
 #if DNNL_VERSION_MAJOR >= 3
 PrimitiveDescription describe_product(const std::array<Matrix, 3>& matrices,
                                       dnnl_primitive_attr_t attributes) {
@@ -113,6 +126,7 @@ class Matmul::Primitive {
     check(dnnl_primitive_attr_set_scratchpad_mode(attributes.get(), dnnl_scratchpad_mode_user));
     description_ = describe_product({Matrix(left), Matrix(right), Matrix(result)}, attributes.get());
     handle_ = create<PrimitiveHandle>(dnnl_primitive_create, description_.get());
+    if (implementation().starts_with("gemm")) warm_up_gemm(Matrix(left), Matrix(right));
     scratch_bytes_ = dnnl_memory_desc_get_size(memory_of(dnnl_query_scratchpad_md));
     add_argument(DNNL_ARG_SRC, dnnl_query_src_md);
     add_argument(DNNL_ARG_WEIGHTS, dnnl_query_weights_md);
@@ -120,12 +134,11 @@ class Matmul::Primitive {
     if (scratch_bytes_) add_argument(DNNL_ARG_SCRATCHPAD, dnnl_query_scratchpad_md);
   }
 
-  // The reference implementation is a thousand times slower than the others.
-  bool is_reference() const {
+  std::string_view implementation() const {
     const char* name = nullptr;
     check(dnnl_primitive_desc_query(description_.get(), dnnl_query_impl_info_str, 0,
                                     static_cast<void*>(&name)));
-    return std::string_view(name).starts_with("ref");
+    return name;
   }
 
   int threads() const { return threads_; }
@@ -195,7 +208,8 @@ Matmul::Matmul(const Layout& left, const Layout& right)
                                        threads);
   };
   std::shared_ptr<Primitive> first = make_primitive();
-  if (first->is_reference()) {
+  // The reference implementation is a thousand times slower than the others.
+  if (first->implementation().starts_with("ref")) {
     for (Factor& factor : factors_) factor.pack();
     first = make_primitive();
   }

@@ -177,6 +177,7 @@ Tensor pow(const Operand& input, const Operand& exponent) {
 void add_(const Tensor& input, const Operand& other) { ops::modify(ops::kAdd, input, other.tensor()); }
 void sub_(const Tensor& input, const Operand& other) { ops::modify(ops::kSub, input, other.tensor()); }
 void mul_(const Tensor& input, const Operand& other) { ops::modify(ops::kMul, input, other.tensor()); }
+void pow_(const Tensor& input, const Operand& other) { ops::modify(ops::kPow, input, other.tensor()); }
 void div_(const Tensor& input, const Operand& other) { ops::modify(ops::kDiv, input, other.tensor()); }
 
 }  // namespace glassine

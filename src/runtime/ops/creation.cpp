@@ -81,6 +81,11 @@ Tensor arange(const Operand& start, const Operand& end, const Operand& step, std
   const Shape shape{static_cast<int64_t>(std::clamp(std::ceil(steps), 0.0L, 0x1p62L))};
   check_shape("arange", "end", shape);
   const DType result = dtype.value_or(is_real ? DType::float32 : DType::int64);
+  if (!is_real && shape[0] > 0) {
+    ops::check_number_fits("arange", "start", start.tensor(), result);
+    ops::check_number_fits("arange", "end",
+                           Operand(static_cast<int64_t>(first + stride * (shape[0] - 1))).tensor(), result);
+  }
   return ops::call(ops::kArange, {start.tensor(), step.tensor()},
                    ops::with_shape(ops::as_attribute(result), shape));
 }

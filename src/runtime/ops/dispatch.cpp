@@ -22,6 +22,12 @@ void check_defined(const Op& op, Inputs inputs) {
   }
 }
 
+// Copying a data set to gather one batch from it would cost far more than running that op alone.
+bool is_too_large_to_copy(const Tensor& tensor) {
+  constexpr int64_t kMostBytes = 1 << 20;
+  return is_exposed(tensor) && tensor.numel() * item_size(tensor.dtype()) > kMostBytes;
+}
+
 // A graph runs later, when exposed memory may hold something else.
 Inputs as_of_now(Inputs inputs, Snapshots& snapshots) {
   if (std::ranges::none_of(inputs, is_exposed)) return inputs;
@@ -71,6 +77,7 @@ Results call_all(const Op& op, Inputs inputs, const Attributes& attributes) {
   check_defined(op, inputs);
   if (op.view) return {make_view(inputs[0], {*op.view, attributes})};
   graph::Trace* trace = graph::Trace::current();
+  if (trace && std::ranges::any_of(inputs, is_too_large_to_copy)) trace = nullptr;
   Snapshots snapshots;
   const Inputs values = trace ? as_of_now(inputs, snapshots) : inputs;
   Results results = trace ? trace->call(op, values, attributes, infer(op, values, attributes))
@@ -103,7 +110,7 @@ void modify(const Op& op, const Tensor& input, const Tensor& other) {
   const std::array inputs{input, other};
   check_defined(op, inputs);
   check_number_fits(op.name, op.arguments[1].name, other, input.dtype());
-  if (!is_floating(input.dtype()) || !autograd::tracks_any(inputs)) return call_in_place(op, inputs, kFirst);
+  if (!autograd::tracks_write(input, other)) return call_in_place(op, inputs, kFirst);
 
   autograd::check_may_modify(op, input);
   check_writable(op, 0, input, infer(op, inputs, {})[0]);

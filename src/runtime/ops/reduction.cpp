@@ -134,7 +134,8 @@ Tensor reduction(const Op& op, const Tensor& input, const Axes& axes, bool keepd
   return call(op, {input}, {mask & all, keepdims});
 }
 
-Extremes extremes(const Op& position, const Tensor& input, int64_t axis, bool keepdims) {
+Extremes extremes(std::string_view op, const Op& position, const Tensor& input, int64_t axis, bool keepdims) {
+  checked_axis(op, "axis", axis, std::max<int64_t>(input.ndim(), 1));
   const Tensor indices = reduction(position, input, {axis}, true);
   if (input.ndim() == 0) return {clone(input), indices};
   const Tensor values = gather_elements(input, axis, indices);
@@ -169,10 +170,10 @@ Tensor argmin(const Tensor& input, std::optional<int64_t> axis, bool keepdims) {
   return ops::reduction(ops::kArgmin, input, axis ? Axes{*axis} : Axes{}, keepdims);
 }
 Extremes max(const Tensor& input, int64_t axis, bool keepdims) {
-  return ops::extremes(ops::kArgmax, input, axis, keepdims);
+  return ops::extremes("max", ops::kArgmax, input, axis, keepdims);
 }
 Extremes min(const Tensor& input, int64_t axis, bool keepdims) {
-  return ops::extremes(ops::kArgmin, input, axis, keepdims);
+  return ops::extremes("min", ops::kArgmin, input, axis, keepdims);
 }
 
 }  // namespace glassine

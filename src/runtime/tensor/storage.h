@@ -42,6 +42,8 @@ class Storage : public detail::RefCounted {
   // Valid once the producer has finished.
   std::byte* data() const { return data_; }
   bool is_read_only() const { return read_only_; }
+  // The work that promised it has failed, so it will never hold a value.
+  bool is_abandoned() const { return !producer_.load(std::memory_order_acquire) && failure_; }
 
   // Rises with every write that goes through the runtime, at the time the program asks for it.
   uint64_t version() const { return version_.load(std::memory_order_relaxed); }

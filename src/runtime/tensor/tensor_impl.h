@@ -55,6 +55,7 @@ struct TensorImpl : RefCounted {
 
   // A view has no history of its own: it follows its base's, which writes through any view update.
   Tensor base;
+  bool is_parameter = false;  // Even when frozen, it takes no history from what is written to it.
   autograd::Edge edge;
   uint64_t edge_version = 0;  // The storage's version that `edge` describes.
 };

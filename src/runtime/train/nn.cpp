@@ -32,6 +32,7 @@ Tensors Cell::trainable_params() const {
 
 Tensor Cell::add_parameter(std::string name, const Tensor& value) {
   Tensor parameter = clone(stop_gradient(value));
+  parameter.impl().is_parameter = true;
   parameter.set_requires_grad(true);
   parameters_.push_back({std::move(name), parameter});
   return parameter;

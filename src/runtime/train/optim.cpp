@@ -67,7 +67,7 @@ void Optimizer::operator()(const Tensors& gradients) {
   graph::Trace::run_fused([&] {
     count_update(gradients);
     update(gradients);
-    graph::Trace::current()->end_step();
+    graph::Trace::end_step(recorder::StepSource::optimizer);
   });
 }
 
@@ -91,6 +91,7 @@ Tensors Optimizer::make_state() const {
 void Optimizer::count_update(const Tensors& gradients) {
   for (size_t i = 0; i < gradients.size(); ++i) {
     Tensor& own = own_counts_[i];
+    if (own.defined() && own.impl().storage->is_abandoned()) own = {};  // Its update never happened.
     if (!gradients[i].defined() && !own.defined()) own = clone(shared_count_);
     if (gradients[i].defined() && own.defined()) add_(own, 1);
   }
@@ -113,16 +114,21 @@ SGD::SGD(Tensors parameters, const SGDOptions& options)
           fmt::format("true with momentum {} and dampening {}", options.momentum, options.dampening),
           "a momentum above 0 and no dampening"});
   }
+  for (const size_t position : options.undecayed) {
+    if (position >= this->parameters().size())
+      fail({"SGD", "undecayed", std::to_string(position), "the position of a parameter"});
+  }
   if (options.momentum != 0) velocity_ = make_state();
 }
 
 void SGD::update(const Tensors& gradients) {
   constexpr std::array kDestinations{0, 5};
   const bool has_momentum = !velocity_.empty();
+  const Tensor decay = number(options_.weight_decay);
   std::array inputs{Tensor(),
                     Tensor(),
                     number(learning_rate()),
-                    number(options_.weight_decay),
+                    Tensor(),
                     number(options_.loss_scale),
                     Tensor(),
                     Tensor(),
@@ -132,6 +138,7 @@ void SGD::update(const Tensors& gradients) {
     if (!gradients[i].defined()) continue;
     inputs[0] = parameters()[i];
     inputs[1] = gradients[i];
+    inputs[3] = std::ranges::count(options_.undecayed, i) != 0 ? number(0) : decay;
     if (has_momentum) inputs[5] = velocity_[i];
     inputs[6] = update_count(i);
     ops::call_in_place(ops::kSgd, {inputs.data(), has_momentum ? inputs.size() : 5},

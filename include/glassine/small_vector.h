@@ -39,7 +39,7 @@ class SmallVector {
     }
     return *this;
   }
-  ~SmallVector() { reset(); }
+  ~SmallVector() { release(); }
 
   size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
@@ -54,9 +54,14 @@ class SmallVector {
   T& back() { return data_[size_ - 1]; }
   const T& back() const { return data_[size_ - 1]; }
 
-  void push_back(T value) {
+  void push_back(T value) { emplace_back(std::move(value)); }
+  // The arguments must not lie in this vector.
+  template <class... Args>
+  T& emplace_back(Args&&... args) {
     reserve(size_ + 1);
-    std::construct_at(data_ + size_++, std::move(value));
+    T* element = ::new (end()) T(std::forward<Args>(args)...);
+    ++size_;
+    return *element;
   }
   void pop_back() { std::destroy_at(data_ + --size_); }
   void insert(size_t position, T value) {
@@ -71,7 +76,9 @@ class SmallVector {
   template <std::forward_iterator It>
   void append(It first, It last) {
     reserve(size_ + static_cast<size_t>(std::distance(first, last)));
-    for (; first != last; ++first) std::construct_at(data_ + size_++, *first);
+    T* next = end();
+    for (; first != last; ++first) std::construct_at(next++, *first);
+    size_ = static_cast<uint32_t>(next - data_);
   }
   void resize(size_t count, const T& value = T()) {
     while (size_ > count) pop_back();
@@ -90,7 +97,8 @@ class SmallVector {
  private:
   T* in_place() { return reinterpret_cast<T*>(buffer_); }
   void reserve(size_t count) {
-    if (count > capacity_) grow(count);
+    if (count > capacity_) [[unlikely]]
+      grow(count);
   }
   [[gnu::noinline]] void grow(size_t count) {
     const size_t capacity = std::max<size_t>(count, size_t{2} * capacity_);
@@ -102,9 +110,14 @@ class SmallVector {
     size_ = size;
     capacity_ = static_cast<uint32_t>(capacity);
   }
+  [[gnu::always_inline]] void release() {
+    std::destroy(begin(), end());
+    if (capacity_ > N) [[unlikely]]
+      std::allocator<T>().deallocate(data_, capacity_);
+  }
   void reset() {
-    clear();
-    if (capacity_ > N) std::allocator<T>().deallocate(data_, capacity_);
+    release();
+    size_ = 0;
     data_ = in_place();
     capacity_ = N;
   }
@@ -114,7 +127,9 @@ class SmallVector {
       size_ = std::exchange(other.size_, 0);
       capacity_ = std::exchange(other.capacity_, N);
     } else {
-      for (T& value : other) std::construct_at(data_ + size_++, std::move(value));
+      T* next = data_;
+      for (T& value : other) std::construct_at(next++, std::move(value));
+      size_ = other.size_;
       other.clear();
     }
   }

@@ -1,15 +1,24 @@
 // tensor[key], spelled as views and at most one gather.
 #include "bindings/bindings.h"
+#include "runtime/tensor/tensor_impl.h"
 
 namespace glassine::python {
 namespace {
 
 constexpr std::string_view kIndex = "index";
 
-std::optional<int64_t> slice_bound(const nb::object& bound) {
-  if (bound.is_none()) return std::nullopt;
-  // As in a list's slices, a huge bound is clamped.
-  const Py_ssize_t value = PyNumber_AsSsize_t(bound.ptr(), nullptr);
+Tensor slice_by(const Tensor& tensor, int64_t axis, nb::handle item) {
+  // Missing and huge bounds come back as the extremes of their type, which slice() clamps.
+  Py_ssize_t start = 0, stop = 0, step = 0;
+  if (PySlice_Unpack(item.ptr(), &start, &stop, &step) != 0) {
+    PyErr_Clear();
+    fail({kIndex, "key", describe(item), "a slice of integers, with a step other than 0"});
+  }
+  return slice(tensor, axis, start, stop, step);
+}
+
+int64_t integer_of(nb::handle item) {
+  const Py_ssize_t value = PyNumber_AsSsize_t(item.ptr(), nullptr);
   if (value == -1 && PyErr_Occurred()) throw nb::python_error();
   return value;
 }
@@ -39,8 +48,7 @@ Selection select_by(const Tensor& tensor, nb::handle key) {
          ErrorKind::index});
   }
 
-  // A view of its own, even if the key selects everything.
-  Selection result{.view = reshape(tensor, tensor.shape())};
+  Selection result{.view = tensor};
   int64_t axis = 0, runs_of_indices = 0;
   bool follows_index = false;
   for (const nb::handle item : items) {
@@ -52,21 +60,23 @@ Selection select_by(const Tensor& tensor, nb::handle key) {
     } else if (item.is(Py_Ellipsis)) {
       axis += tensor.ndim() - indexed;
     } else if (PySlice_Check(item.ptr())) {
-      result.view = slice(result.view, axis++, slice_bound(item.attr("start")),
-                          slice_bound(item.attr("stop")), slice_bound(item.attr("step")).value_or(1));
+      result.view = slice_by(result.view, axis++, item);
     } else if (is_array(item) && !result.indices.defined()) {
       result.indices = nb::isinstance<Tensor>(item)
                            ? nb::cast<Tensor>(item)
                            : to_tensor(item, nb::len(item) == 0 ? std::optional(DType::int64) : std::nullopt);
       result.axis = axis++;
     } else if (PyIndex_Check(item.ptr()) && !PyBool_Check(item.ptr()) && !is_array(item)) {
-      result.view = select(result.view, axis, *slice_bound(nb::borrow(item)));
+      result.view = select(result.view, axis, integer_of(item));
     } else {
       fail({kIndex, "key", describe(item), "integers, slices, None, ... and at most one array of integers",
             ErrorKind::type});
     }
   }
   result.gathers_to_front = runs_of_indices > 1;
+  // A view of its own, even if the key selects everything.
+  if (!result.indices.defined() && &result.view.impl() == &tensor.impl())
+    result.view = reshape(tensor, tensor.shape());
   return result;
 }
 

@@ -92,7 +92,11 @@ MISTAKES = [
     (lambda: x[2], IndexError, "select: argument 'index': got 2, wanted an index from -2 to 1"),
     (lambda: x[0, 0, 0], IndexError, "index: argument 'key': got (0, 0, 0) (tuple), wanted at most"),
     (lambda: x[1.5], TypeError, "index: argument 'key': got 1.5 (float), wanted integers"),
-    (lambda: x[::0], ValueError, "slice: argument 'step': got 0, wanted"),
+    (
+        lambda: x[::0],
+        ValueError,
+        "index: argument 'key': got slice(None, None, 0) (slice), wanted a slice of integers",
+    ),
     (lambda: x[[0, -3]], IndexError, "gather: argument 'indices': got -3, wanted an index from -2 to 1"),
     (lambda: x[:0][[0]], IndexError, "gather: argument 'indices': got 0, wanted no index"),
     (lambda: x[x > 0], TypeError, "gather: argument 'indices': got bool, wanted integers"),

@@ -165,6 +165,13 @@ def test_every_augmented_assignment_is_in_place():
     assert (x.tolist(), flags.tolist()) == ([2, 9], [False, True, True])
 
 
+def test_a_wider_operand_is_rounded_once_into_its_destination():
+    for wrap in (lambda function: function, gs.jit):
+        x = ops.ones(2, gs.float16)
+        wrap(x.add_)(gs.Tensor([2.0**-11 + 2.0**-20, 2.0**-11]))
+        assert (x.dtype, x.tolist()) == (gs.float16, [1 + 2.0**-10, 1])
+
+
 def test_overlapping_writes_read_first():
     x = ops.arange(1000)
     x[1:] = x[:-1]

@@ -32,7 +32,7 @@ Node::Input input_for(const Tensor& tensor) {
 }
 
 // The inputs exist before the node, which keeps node numbers in order.
-Edge node_over(const Op& op, const Attributes& attributes, SmallVector<Node::Input, 3> inputs) {
+Edge node_over(const Op& op, const Attributes& attributes, SmallVector<Node::Input, 3>&& inputs) {
   Edge node = Edge::make(&op, attributes);
   node->inputs = std::move(inputs);
   return node;
@@ -93,6 +93,7 @@ Edge edge_of(const Tensor& tensor) {
   if (!edge->is_leaf() && base.edge_version != base.storage->version()) {
     edge = node_over(kChangedUnseen, {}, {{edge, base.layout.shape, base.dtype}});
   }
+  if (&base == &tensor.impl()) return edge;
   for (const ViewStep* step : tensor.impl().chain_from(base.view.get())) {
     edge = node_over(ops::view_op(step->view.kind), step->view.attributes,
                      {{edge, step->source_shape, base.dtype}});
@@ -104,12 +105,12 @@ void note_call(const Op& op, Inputs inputs, Inputs values, const Attributes& att
                const Tensor& result) {
   if (!is_floating(result.dtype())) return;
   SmallVector<Node::Input, 3> sources;
-  for (const Tensor& input : inputs) sources.push_back(input_for(input));
+  for (const Tensor& input : inputs) sources.emplace_back(edge_of(input), input.shape(), input.dtype());
   Edge node = node_over(op, attributes, std::move(sources));
   for (size_t i = 0; i < values.size(); ++i) {
-    if (op.saves & saved_input(i)) node->saved.push_back({values[i], saved_input(i)});
+    if (op.saves & saved_input(i)) node->saved.emplace_back(values[i], saved_input(i));
   }
-  if (op.saves & kSavedResult) node->saved.push_back({result, kSavedResult});
+  if (op.saves & kSavedResult) node->saved.emplace_back(result, kSavedResult);
   attach(result, std::move(node));
 }
 

@@ -105,7 +105,7 @@ Graph Record::lower() const {
       case Tag::write_back: {
         const Lowered& input = values[large];
         const auto number = static_cast<int32_t>(builder.node(input.value).immediate);
-        graph.write_backs.push_back({number, cast(values[*word++].value, input.spec.dtype).id});
+        graph.write_backs.push_back({number, values[*word++].value.id});
         break;
       }
     }

@@ -7,7 +7,7 @@
 #include <deque>
 
 #include "base/fail.h"
-#include "runtime/ops/copy.h"
+
 #include "runtime/ops/view.h"
 #include "runtime/process/long_call.h"
 
@@ -126,15 +126,14 @@ ValueId Trace::read(const TensorImpl& tensor) {
     addresses_.push_back(tensor.data());
     return record_.add_input(tensor.dtype, false, tensor.layout, slot);
   }
+  if (!tensor.view) return value;
   for (const ViewStep* step : tensor.chain_from(nullptr)) {
     value = record_.add_call(ops::view_op(step->view.kind), {&value, 1}, step->view.attributes, 1);
   }
   return value;
 }
 
-void Trace::write(const TensorImpl& tensor, ValueId value, DType dtype) {
-  if (dtype != tensor.dtype)
-    value = record_.add_call(ops::kCast, {&value, 1}, {ops::as_attribute(tensor.dtype)}, 1);
+void Trace::write(const TensorImpl& tensor, ValueId value) {
   const int32_t index = slot_for(tensor.storage);
   Slot& slot = slots_[index];
   if (slot.value < 0) slot.value = original_of(index, tensor);
@@ -161,23 +160,20 @@ Results Trace::call(const Op& op, Inputs inputs, const Attributes& attributes, c
   for (const Spec& spec : results) {
     auto storage = Ref<Storage>::make((product(spec.shape) * item_size(spec.dtype)).value(), *this,
                                       static_cast<int32_t>(slots_.size()));
-    slots_.push_back({.storage = storage, .is_promised = true, .value = value++});
+    slots_.emplace_back(storage, true, value++);
 
-    tensors.push_back(Tensor(
-        Ref<TensorImpl>::make(std::move(storage), Layout::row_major(evaluate(spec.shape)), spec.dtype)));
+    tensors.push_back(Tensor(Ref<TensorImpl>::make(std::move(storage), spec.shape, spec.dtype)));
   }
   return tensors;
 }
 
-void Trace::call_in_place(const Op& op, Inputs inputs, const Attributes& attributes, const Specs& results,
+void Trace::call_in_place(const Op& op, Inputs inputs, const Attributes& attributes,
                           std::span<const int> destinations) {
   prepare(inputs);
   for (const int destination : destinations) inputs[destination].impl().storage->prepare_write(this);
   const std::lock_guard guard(mutex_);
-  const ValueId first = record_call(op, inputs, attributes, results.size());
-  for (size_t i = 0; i < results.size(); ++i) {
-    write(inputs[destinations[i]].impl(), first + static_cast<ValueId>(i), results[i].dtype);
-  }
+  ValueId value = record_call(op, inputs, attributes, destinations.size());
+  for (const int destination : destinations) write(inputs[destination].impl(), value++);
 }
 
 void Trace::end_step(recorder::StepSource source) {

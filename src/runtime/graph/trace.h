@@ -20,10 +20,10 @@ class Trace final : public PendingWork {
   // If `body` throws, what it recorded until then still runs.
   static void run_fused(const std::function<void()>& body, Origin origin = Origin::eager);
 
-  // These take the results' specs from the op's shape rule.
+  // `results` come from the op's shape rule.
   Results call(const Op& op, Inputs inputs, const Attributes& attributes, const Specs& results);
-  // Result i is written to input destinations[i].
-  void call_in_place(const Op& op, Inputs inputs, const Attributes& attributes, const Specs& results,
+  // Result i is written to input destinations[i], whose shape and dtype it has.
+  void call_in_place(const Op& op, Inputs inputs, const Attributes& attributes,
                      std::span<const int> destinations);
 
   // Marks the end of a training step in profiles, once the work that this thread has asked for has run.
@@ -49,7 +49,7 @@ class Trace final : public PendingWork {
   int32_t slot_for(const Ref<Storage>& storage);
   ValueId read(const TensorImpl& tensor);
   ValueId original_of(int32_t slot, const TensorImpl& tensor);
-  void write(const TensorImpl& tensor, ValueId value, DType dtype);
+  void write(const TensorImpl& tensor, ValueId value);
   void execute();
   void reset();
 

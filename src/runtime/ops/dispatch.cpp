@@ -51,7 +51,7 @@ bool overlaps_itself(const Layout& layout) {
   return false;
 }
 
-void check_writable(const Op& op, size_t argument, const Tensor& destination, const Spec& result) {
+void check_writable(const Op& op, size_t argument, const Tensor& destination) {
   const TensorImpl& tensor = destination.impl();
   const std::string_view arg = op.arguments[argument].name;
   if (tensor.storage->is_read_only())
@@ -60,6 +60,10 @@ void check_writable(const Op& op, size_t argument, const Tensor& destination, co
     fail({op.name, arg, "a broadcast view, whose elements share memory",
           "a tensor that can be written; clone it"});
   }
+}
+
+void check_holds_result(const Op& op, const TensorImpl& tensor, const Spec& result) {
+  const std::string_view arg = op.arguments[0].name;
   if (result.shape != to_dims(tensor.layout.shape)) {
     fail({op.name, arg, "shape " + to_string(tensor.layout.shape),
           fmt::format("the result's shape {}, to be changed in place", to_string(result.shape))});
@@ -89,15 +93,12 @@ Results call_all(const Op& op, Inputs inputs, const Attributes& attributes) {
 
 void call_in_place(const Op& op, Inputs inputs, std::span<const int> destinations,
                    const Attributes& attributes) {
-  check_defined(op, inputs);
-  const Specs results = infer(op, inputs, attributes);
-  for (size_t i = 0; i < results.size(); ++i)
-    check_writable(op, destinations[i], inputs[destinations[i]], results[i]);
+  for (const int destination : destinations) check_writable(op, destination, inputs[destination]);
   // Outside code can look at exposed memory at any time, so a write to it cannot wait.
   graph::Trace* trace = graph::Trace::current();
   if (trace && std::ranges::none_of(destinations, [&](int i) { return is_exposed(inputs[i]); })) {
     Snapshots snapshots;
-    trace->call_in_place(op, as_of_now(inputs, snapshots), attributes, results, destinations);
+    trace->call_in_place(op, as_of_now(inputs, snapshots), attributes, destinations);
   } else {
     if (trace) trace->complete();
     graph::run_now_in_place(op, inputs, attributes, destinations);
@@ -110,10 +111,14 @@ void modify(const Op& op, const Tensor& input, const Tensor& other) {
   const std::array inputs{input, other};
   check_defined(op, inputs);
   check_number_fits(op.name, op.arguments[1].name, other, input.dtype());
-  if (!autograd::tracks_write(input, other)) return call_in_place(op, inputs, kFirst);
+  const Spec result = infer(op, inputs, {})[0];
+  check_holds_result(op, input.impl(), result);
+  check_writable(op, 0, input);
+  const bool is_tracked = autograd::tracks_write(input, other);
+  if (!is_tracked && result.dtype == input.dtype()) return call_in_place(op, inputs, kFirst);
+  if (!is_tracked) return call_in_place(kAssign, std::array{input, call_all(op, inputs)[0]}, kFirst);
 
   autograd::check_may_modify(op, input);
-  check_writable(op, 0, input, infer(op, inputs, {})[0]);
   // The op's own gradient may need the old values, which are about to be lost.
   const Tensor value =
       &op == &kAssign ? other : call(op, {op.saves & saved_input(0) ? clone(input) : input, other});

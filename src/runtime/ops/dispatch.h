@@ -11,7 +11,8 @@ inline Tensor call(const Op& op, std::initializer_list<Tensor> inputs, const Att
   return std::move(call_all(op, inputs, attributes)[0]);
 }
 
-// Writes result i to input destinations[i], outside the sight of gradients.
+// Writes result i to input destinations[i], outside the sight of gradients. The caller has made sure that
+// the inputs suit the op, and that each result has its destination's shape and dtype.
 void call_in_place(const Op& op, Inputs inputs, std::span<const int> destinations,
                    const Attributes& attributes = {});
 

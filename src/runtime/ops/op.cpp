@@ -55,7 +55,13 @@ Specs infer(const Call& call) {
 
 Specs infer(const Op& op, Inputs inputs, const Attributes& attributes) {
   SmallVector<Spec, kMaxArguments> specs;
-  for (const Tensor& input : inputs) specs.push_back(input.impl().spec());
+  for (const Tensor& input : inputs) {
+    const TensorImpl& tensor = input.impl();
+    Spec& spec = specs.emplace_back();
+    spec.shape.append(tensor.layout.shape.begin(), tensor.layout.shape.end());
+    spec.dtype = tensor.dtype;
+    spec.is_number = tensor.is_number;
+  }
   return infer({op, specs, attributes});
 }
 

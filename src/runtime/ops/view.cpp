@@ -99,7 +99,7 @@ Tensor make_view(const Tensor& input, const View& view) {
   std::optional<Layout> layout = source.layout.after(view);
   if (!layout) return make_view(clone(input), view);
   const bool changes_nothing = view.kind != ViewKind::permute && *layout == source.layout;
-  auto result = Ref<TensorImpl>::make(source.storage, *std::move(layout), source.dtype);
+  auto result = Ref<TensorImpl>::make(source.storage, *layout, source.dtype);
   result->view = changes_nothing ? source.view : Ref<ViewStep>::make(source.view, view, source.layout.shape);
   if (is_grad_enabled() || !input.requires_grad()) result->base = source.base.defined() ? source.base : input;
   return Tensor(std::move(result));

@@ -53,14 +53,13 @@ Attributes inverse_permutation(const Attributes& axes) {
 }
 
 template <class Size>
-BasicLayout<Size> BasicLayout<Size>::row_major(const Sizes& shape) {
-  BasicLayout layout{.shape = shape, .strides = shape};
+void BasicLayout<Size>::make_row_major() {
+  strides.resize(shape.size());
   Size stride = 1;
   for (size_t i = shape.size(); i-- > 0;) {
-    layout.strides[i] = stride;
+    strides[i] = stride;
     if (shape[i] != 0) stride = stride * shape[i];
   }
-  return layout;
 }
 
 template <class Size>

@@ -36,7 +36,12 @@ struct BasicLayout {
   Sizes strides;
   Size offset = 0;
 
-  static BasicLayout row_major(const Sizes& shape);
+  static BasicLayout row_major(const Sizes& shape) {
+    BasicLayout layout{.shape = shape};
+    layout.make_row_major();
+    return layout;
+  }
+  void make_row_major();
   bool is_row_major() const;
   // Nothing for a reshape that strides cannot express.
   std::optional<BasicLayout> after(const View& view) const;

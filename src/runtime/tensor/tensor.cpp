@@ -32,6 +32,12 @@ ViewStep::~ViewStep() {
   while (previous && previous->has_one_owner()) previous = Ref<ViewStep>(std::move(previous->previous));
 }
 
+TensorImpl::TensorImpl(Ref<Storage> storage, const Dims& shape, DType dtype)
+    : storage(std::move(storage)), dtype(dtype) {
+  for (const Dim size : shape) layout.shape.emplace_back(size.value());
+  layout.make_row_major();
+}
+
 ViewChain TensorImpl::chain_from(const ViewStep* origin) const {
   ViewChain chain;
   for (const ViewStep* step = view.get(); step != origin; step = step->previous.get()) chain.push_back(step);
@@ -40,8 +46,9 @@ ViewChain TensorImpl::chain_from(const ViewStep* origin) const {
 }
 
 Tensor allocate_tensor(const Shape& shape, DType dtype) {
-  const Dim bytes = product(to_dims(shape)) * item_size(dtype);
-  return Tensor(Ref<TensorImpl>::make(Ref<Storage>::make(bytes.value()), Layout::row_major(shape), dtype));
+  const Dims sizes = to_dims(shape);
+  return Tensor(
+      Ref<TensorImpl>::make(Ref<Storage>::make((product(sizes) * item_size(dtype)).value()), sizes, dtype));
 }
 
 Tensor alias_of(const Tensor& tensor) {
@@ -109,7 +116,7 @@ Tensor Tensor::from_memory(SharedMemory memory) {
   if (!memory.data && product(memory.shape) != 0) fail({"from_memory", "data", "null", "an address"});
   auto storage =
       Ref<Storage>::make(static_cast<std::byte*>(memory.data), std::move(memory.owner), memory.read_only);
-  return Tensor(Ref<TensorImpl>::make(std::move(storage), std::move(layout), memory.dtype));
+  return Tensor(Ref<TensorImpl>::make(std::move(storage), layout, memory.dtype));
 }
 
 SharedMemory Tensor::share_memory() const {

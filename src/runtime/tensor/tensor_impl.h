@@ -39,11 +39,12 @@ using ViewChain = SmallVector<const ViewStep*, 4>;
 namespace detail {
 
 struct TensorImpl : RefCounted {
-  TensorImpl(Ref<Storage> storage, Layout layout, DType dtype)
-      : storage(std::move(storage)), layout(std::move(layout)), dtype(dtype) {}
+  TensorImpl(Ref<Storage> storage, const Layout& layout, DType dtype)
+      : storage(std::move(storage)), layout(layout), dtype(dtype) {}
+  // Row-major, and laid out in place because every op makes one.
+  TensorImpl(Ref<Storage> storage, const Dims& shape, DType dtype);
 
   std::byte* data() const { return storage->data() + layout.offset * item_size(dtype); }
-  Spec spec() const { return {.shape = to_dims(layout.shape), .dtype = dtype, .is_number = is_number}; }
   // The steps after `origin`, which is null for the storage's first tensor.
   ViewChain chain_from(const ViewStep* origin) const;
 

@@ -16,7 +16,7 @@ import numpy as np
 SIZES = (784, 128, 128, 10)
 BATCH = 64
 CHECKED_STEPS = 20
-ROUND_SECONDS = 0.25
+ROUND_SECONDS = 0.1
 THREADS = len(os.sched_getaffinity(0))
 
 _rng = np.random.default_rng(0)

@@ -25,8 +25,10 @@ PEERS_PYTHON = ROOT / ".peers/torch/bin/python"
 COMMAND = str(ROOT / ".venv/bin/glassine")
 PROCESSORS = sorted(os.sched_getaffinity(0))
 THREAD_COUNTS = (1, 2)[: len(PROCESSORS)]
-ROUNDS = 11
-# The peers' idle threads spin for up to 0.2 s, which would slow the next contender.
+# Many short ones, so that a noisy machine's slow spells fall on all contenders alike.
+ROUNDS = 41
+SPAN_ROUNDS = 11  # Each writes some 50 MB of events.
+# PyTorch's idle threads spin for up to 0.2 s, which would slow the next contender.
 SETTLE_SECONDS = 0.25
 
 Row = tuple[str, str, str, str]
@@ -64,9 +66,10 @@ class Worker:
         return line
 
     def time_round(self) -> float:
-        time.sleep(SETTLE_SECONDS)
         print(file=self.process.stdin, flush=True)
-        return float(self._answer())
+        seconds = float(self._answer())
+        time.sleep(SETTLE_SECONDS if self.name.startswith("pytorch") else SETTLE_SECONDS / 10)
+        return seconds
 
 
 def verdict(is_met: bool, target: str) -> str:
@@ -145,7 +148,7 @@ def coverage() -> Iterator[Row]:
 
 
 def span() -> Iterator[Row]:
-    options = ["format=json", f"repetitions={ROUNDS}", "enable_random_interleaving=true", "min_time=0.1"]
+    options = ["format=json", f"repetitions={SPAN_ROUNDS}", "enable_random_interleaving=true", "min_time=0.1"]
     command = [str(ROOT / "build/bin/glassine_bench_span"), *(f"--benchmark_{option}" for option in options)]
     results = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)["benchmarks"]
     nanoseconds = {
@@ -173,7 +176,7 @@ def main() -> None:
     only = parser.parse_args().only
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     processor = model[1] if model else "Unknown processor"
-    print(f"{processor}, {gs.runtime.instruction_set()}; medians of {ROUNDS} alternating rounds\n")
+    print(f"{processor}, {gs.runtime.instruction_set()}; medians of alternating rounds\n")
     for name in [only] if only else BENCHMARKS:
         for label, contender, figure, note in BENCHMARKS[name]():
             print(f"{label:<16}{contender:<17}{figure:>9}  {note}".rstrip(), flush=True)

@@ -79,9 +79,13 @@ nb::tuple differentiate(const GradOptions& options, nb::handle function, const n
   nb::object output;
   ValueAndGrad result = value_and_grad(
       [&](const Tensors& watched) {
-        nb::list arguments(args);
-        for (const int64_t position : options.positions) arguments[position] = nb::cast(watched[position]);
-        output = nb::steal(PyObject_Call(function.ptr(), nb::tuple(arguments).ptr(), kwargs.ptr()));
+        nb::tuple arguments = args;
+        if (!options.positions.empty()) {
+          nb::list replaced(args);
+          for (const int64_t position : options.positions) replaced[position] = nb::cast(watched[position]);
+          arguments = nb::tuple(replaced);
+        }
+        output = nb::steal(PyObject_Call(function.ptr(), arguments.ptr(), kwargs.ptr()));
         if (!output.is_valid()) throw nb::python_error();
         const bool is_sequence = PyTuple_Check(output.ptr()) || PyList_Check(output.ptr());
         if (options.has_aux && !(is_sequence && nb::len(output) > 1 && nb::isinstance<Tensor>(output[0]))) {

@@ -98,7 +98,7 @@ int32_t Trace::slot_for(const Ref<Storage>& storage) {
   if (slot < 0) {
     GLASSINE_ASSERT(storage->data() != nullptr);
     slot = static_cast<int32_t>(slots_.size());
-    slots_.push_back({.storage = storage});
+    slots_.emplace_back(storage);
     storage->enlist(*this, slot);
   }
   return slot;

@@ -16,15 +16,13 @@ namespace {
 
 constexpr std::array<std::string_view, 3> kNames{"baseline", "avx2", "avx512"};
 
-Isa best_isa() {
-#if defined(__x86_64__)
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return Isa::baseline;
-  const bool wide = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-                    __builtin_cpu_supports("avx512vl");
-  return wide ? Isa::avx512 : Isa::avx2;
-#else
-  return Isa::baseline;
-#endif
+// From LLVM's list: "+avx,+avx2,-avx512f" and so on.
+Isa best_isa(const std::string& features) {
+  const auto has = [listed = features + ","](std::string_view feature) {
+    return listed.find(fmt::format("+{},", feature)) != std::string::npos;
+  };
+  if (!has("avx2") || !has("fma") || !has("f16c")) return Isa::baseline;
+  return has("avx512bw") && has("avx512dq") && has("avx512vl") ? Isa::avx512 : Isa::avx2;
 }
 
 std::string take(char* message) {
@@ -34,7 +32,8 @@ std::string take(char* message) {
 }
 
 Target choose_target() {
-  const Isa best = best_isa();
+  const std::string features = take(LLVMGetHostCPUFeatures());
+  const Isa best = best_isa(features);
   if (const char* asked = std::getenv("GLASSINE_ISA"); asked && *asked) {
     const auto level = std::find(kNames.begin(), kNames.end(), asked) - kNames.begin();
     if (level > static_cast<int>(best)) {
@@ -44,7 +43,7 @@ Target choose_target() {
     }
     if (level < static_cast<int>(best)) return generic_target(static_cast<Isa>(level));
   }
-  return {.isa = best, .cpu = take(LLVMGetHostCPUName()), .features = take(LLVMGetHostCPUFeatures())};
+  return {.isa = best, .cpu = take(LLVMGetHostCPUName()), .features = features};
 }
 
 }  // namespace

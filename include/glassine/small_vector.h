@@ -59,7 +59,7 @@ class SmallVector {
   template <class... Args>
   T& emplace_back(Args&&... args) {
     reserve(size_ + 1);
-    T* element = ::new (end()) T(std::forward<Args>(args)...);
+    T* element = std::construct_at(end(), std::forward<Args>(args)...);
     ++size_;
     return *element;
   }

@@ -12,6 +12,11 @@ x, integers = ops.ones((2, 3)), gs.Tensor([0, 1])
 
 MISTAKES = [
     (
+        lambda: nn.Dense(1, 1, bias_init="ones", has_bias=False),
+        ValueError,
+        "Dense: argument 'bias_init': got 'ones', wanted None or 'zeros'",
+    ),
+    (
         lambda: nn.Dense(1, 1)(np.ones(1)),
         TypeError,
         "dense: argument 'input': got array([1.]) (ndarray), wanted a Tensor",

@@ -75,6 +75,12 @@ class Dense(Cell):
                 raise bad_argument("Dense", arg, count, "1 or more")
         if not (activation is None or activation == "relu" or isinstance(activation, Cell)):
             raise bad_argument("Dense", "activation", activation, "None, 'relu' or a cell")
+        if (
+            not has_bias
+            and bias_init is not None
+            and not (isinstance(bias_init, str) and bias_init.lower() == "zeros")
+        ):
+            raise bad_argument("Dense", "bias_init", bias_init, "None or 'zeros', since has_bias is False")
         dtype = DType.float32 if dtype is None else dtype
         self.in_channels = in_channels
         self.out_channels = out_channels

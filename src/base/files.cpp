@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/permissions.h"
 
 namespace glassine {
 namespace {
@@ -20,13 +21,9 @@ std::atomic<const char*> open_draft = nullptr;
 // Before the file exists, so that there is no moment at which a signal would leave it behind.
 int open_as_draft(const std::filesystem::path& draft) {
   open_draft = draft.c_str();
-  const int file = ::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0640);
+  const int file = ::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kFileMode);
   if (file < 0) open_draft = nullptr;
   return file;
-}
-
-[[noreturn]] void fail_on(const char* action, const std::filesystem::path& path, int error_number) {
-  fail_system(fmt::format("cannot {} '{}'", action, path.native()), error_number);
 }
 
 }  // namespace
@@ -34,7 +31,7 @@ int open_as_draft(const std::filesystem::path& draft) {
 std::string read_file(const std::filesystem::path& path, size_t most_bytes) {
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   struct stat status{};
-  if (file.get() < 0 || ::fstat(file.get(), &status) != 0) fail_on("read", path, errno);
+  if (file.get() < 0 || ::fstat(file.get(), &status) != 0) fail_on_path("read", path, Access::read, errno);
 
   // The size is only a hint: files in /proc report none, and others may be growing.
   constexpr size_t kSlack = 4096;
@@ -44,7 +41,7 @@ std::string read_file(const std::filesystem::path& path, size_t most_bytes) {
     if (filled == content.size()) content.resize(std::min(2 * filled, most_bytes));
     const ssize_t count = ::read(file.get(), content.data() + filled, content.size() - filled);
     if (count == 0) break;
-    if (count < 0 && errno != EINTR) fail_on("read", path, errno);
+    if (count < 0 && errno != EINTR) fail_on_path("read", path, Access::read, errno);
     if (count > 0) filled += count;
   }
   content.resize(filled);
@@ -61,11 +58,11 @@ void make_folders(const std::filesystem::path& path) {
   std::filesystem::path folder;
   for (const std::filesystem::path& part : path) {
     folder /= part;
-    if (::mkdir(folder.c_str(), 0750) == 0) continue;
+    if (::mkdir(folder.c_str(), kFolderMode) == 0) continue;
     const int error_number = errno;
     std::error_code ignored;
     if (std::filesystem::is_directory(folder, ignored)) continue;
-    fail_on("make the folder", folder, error_number == EEXIST ? ENOTDIR : error_number);
+    fail_on_path("make the folder", folder, Access::change, error_number == EEXIST ? ENOTDIR : error_number);
   }
 }
 
@@ -113,6 +110,6 @@ void AtomicFile::commit() {
   committed_ = true;
 }
 
-void AtomicFile::fail_to_write() const { fail_on("write", path_, errno); }
+void AtomicFile::fail_to_write() const { fail_on_path("write", path_, Access::change, errno); }
 
 }  // namespace glassine

@@ -1,4 +1,5 @@
-// File operations that leave nothing half done. Failures throw an Error of kind `io` that names the path.
+// File operations that leave nothing half done. Failures throw an Error of kind `io` that names the path,
+// and the `chmod` or `chown` that mends a refusal. output_folders.h has those that follow no link.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +8,9 @@
 #include <string_view>
 
 namespace glassine {
+
+// Of what we make. A stricter umask narrows them.
+constexpr unsigned kFolderMode = 0750, kFileMode = 0640;
 
 // Reads to the end of the file or to `most_bytes`, whichever comes first.
 std::string read_file(const std::filesystem::path& path, size_t most_bytes = SIZE_MAX);
@@ -35,7 +39,8 @@ class Descriptor {
   int number_;
 };
 
-// A file of mode 0640, written piece by piece, that takes its name only on `commit`.
+// A file of mode 0640, written piece by piece, that takes its name only on `commit`. A link of that name is
+// replaced, never written through.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path path);

@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/files.h"
+#include "base/run_names.h"
 #include "base/text.h"
 #include "cli/child.h"
 #include "cli/commands.h"
@@ -24,7 +25,7 @@ namespace fs = std::filesystem;
 class RunFolder {
  public:
   explicit RunFolder(const fs::path& parent)
-      : path_(parent == "." ? fs::path(profiler::new_run_name()) : parent / profiler::new_run_name()),
+      : path_(parent == "." ? fs::path(new_run_name()) : parent / new_run_name()),
         captures_(path_ / recorder::format::kCaptureSubfolder),
         host_(captures_.parent_path()) {
     try {

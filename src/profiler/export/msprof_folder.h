@@ -8,9 +8,6 @@
 
 namespace glassine::profiler {
 
-// A new, unique name: "PROF_000001_20240223123131626_ABCDEFGHIJKLMNOP".
-std::string new_run_name();
-
 struct WrittenFiles {
   std::string folder;
   std::vector<std::string> names;

@@ -1,5 +1,11 @@
 find_package(CLI11 REQUIRED)
 
+# The command has its own copy of the recorder's sampler, so that it stays one file and never records itself.
+file(GLOB host_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/recorder/host_*.cpp)
+add_library(glassine_host_sampler STATIC ${host_sources})
+target_link_libraries(glassine_host_sampler PRIVATE
+  glassine_base glassine_base_headers glassine_recorder_headers glassine_warnings)
+
 add_executable(glassine_cli analyze.cpp child.cpp console.cpp convert.cpp main.cpp query.cpp reader.cpp record.cpp summary.cpp)
 set_target_properties(glassine_cli PROPERTIES OUTPUT_NAME glassine)
 glassine_layer(glassine_cli cli)

@@ -3,6 +3,7 @@ find_package(GTest REQUIRED)
 # Optimising the tests would double their compile time and check nothing more.
 add_compile_options(-O0)
 
+add_subdirectory(host)
 add_subdirectory(profiler)
 if(GLASSINE_RUNTIME)
   add_subdirectory(runtime)

@@ -1,6 +1,7 @@
 // Cells, and the dense layers. The others are in layers.h.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 #include <vector>
@@ -22,7 +23,7 @@ class Cell {
   Cell& operator=(const Cell&) = delete;
   virtual ~Cell() = default;
 
-  Tensor operator()(const Tensor& input) const { return construct(input); }
+  Tensor operator()(const Tensor& input) const;
 
   // This cell's parameters and then its children's. A shared one appears once.
   std::vector<NamedParameter> parameters_and_names() const;
@@ -42,9 +43,14 @@ class Cell {
   void add_cell(std::string name, std::shared_ptr<Cell> cell);
 
  private:
+  struct Call;
+  std::string path_in(const Call* caller) const;
+  std::string path_to(const Cell& descendant) const;
+
   std::vector<NamedParameter> parameters_;
   std::vector<std::pair<std::string, std::shared_ptr<Cell>>> cells_;
   bool is_training_ = false;
+  mutable std::atomic<uint64_t> sites_{0};  // In profiles: its last caller's (high half) and its own.
 };
 
 // Uniform within 1 / sqrt(fan_in) of zero: how Dense starts its weight and bias.

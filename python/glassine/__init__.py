@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from . import _imports, _methods, dtype, mint, ops, runtime  # noqa: F401
+from . import _attribution, _imports, _methods, dtype, mint, ops, runtime  # noqa: F401
 from ._autograd import enable_grad, grad, no_grad, value_and_grad
 from ._core import (
     DType,

@@ -33,6 +33,8 @@ void bind_hooks(nb::module_& module);
 void bind_optimizers(nb::module_& module);
 void bind_checkpoints(nb::module_& module);
 void bind_runtime(nb::module_& module);
+void bind_recording(nb::module_& module);
+void bind_attribution(nb::module_& module);
 void bind_op_records(nb::module_& module);
 
 // A copy of a tensor, array, number or nested sequence. Python's floats become float32. Gradients flow

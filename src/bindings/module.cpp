@@ -45,5 +45,7 @@ NB_MODULE(_core, module) {
   bind_optimizers(module);
   bind_checkpoints(module);
   bind_runtime(module);
+  bind_recording(module);
+  bind_attribution(module);
   bind_op_records(module);
 }

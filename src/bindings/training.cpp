@@ -1,4 +1,5 @@
 // Gradients, compilation, autocast and the call of a cell.
+#include "bindings/attribution.h"
 #include "bindings/callbacks.h"
 #include "glassine/amp.h"
 #include "glassine/autograd.h"
@@ -104,7 +105,10 @@ PyObject* call_construct(PyObject* self, PyObject* args, PyObject* kwargs) {
   if (!has_extras.is_valid()) return nullptr;
   const nb::object construct =
       nb::steal(PyObject_GetAttr(self, has_extras.is(Py_True) ? with_extras : plain));
-  return construct.is_valid() ? PyObject_Call(construct.ptr(), args, kwargs) : nullptr;
+  if (!construct.is_valid()) return nullptr;
+  if (recorder::enabled(recorder::Feature::host))
+    return call_in_cell_span(self, construct.ptr(), args, kwargs);
+  return PyObject_Call(construct.ptr(), args, kwargs);
 }
 
 void bind_cell_base(nb::module_& module) {

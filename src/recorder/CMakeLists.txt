@@ -1,7 +1,9 @@
 find_package(Threads REQUIRED)
 
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+
 # Shared, so that every library in a process records into the same capture.
-add_library(glassine_recorder SHARED capture.cpp capture_file.cpp clock.cpp recorder.cpp sites.cpp)
+add_library(glassine_recorder SHARED ${sources})
 glassine_layer(glassine_recorder recorder)
 target_link_libraries(glassine_recorder PRIVATE glassine_base glassine_base_headers Threads::Threads)
 target_compile_definitions(glassine_recorder PRIVATE GLASSINE_VERSION="${PROJECT_VERSION}")

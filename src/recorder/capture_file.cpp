@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,7 +23,19 @@ int open_capture(const std::string& path, int flags) noexcept {
   return ::fcntl(file.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
+format::ChunkHeader chunk_header(format::ChunkType type, size_t size, uint32_t payload_checksum) noexcept {
+  format::ChunkHeader chunk{type, static_cast<uint32_t>(size), payload_checksum, 0};
+  chunk.header_checksum = format::checksum_of(chunk);
+  return chunk;
+}
+
 }  // namespace
+
+void detach_from_file(const Mapping& mapping) noexcept {
+  const Unmap& extent = mapping.get_deleter();
+  ::mmap(mapping.get() - extent.offset_in_page, extent.offset_in_page + extent.size, PROT_READ | PROT_WRITE,
+         MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}
 
 void Unmap::operator()(char* data) const noexcept { ::munmap(data - offset_in_page, offset_in_page + size); }
 
@@ -58,6 +71,35 @@ bool CaptureFile::append(format::ChunkType type, std::string_view payload) noexc
   return settle(write_chunk_header(type, payload.size(), checksum(payload)) && write_at(start, payload) &&
                     write_at(start + payload.size(), padding),
                 end);
+}
+
+bool CaptureFile::append_all(format::ChunkType type, std::span<const std::string> payloads) noexcept {
+  std::string chunks;
+  try {
+    for (const std::string& payload : payloads) {
+      chunks += format::bytes_of(chunk_header(type, payload.size(), checksum(payload)));
+      chunks += payload;
+      chunks.resize(format::padded(chunks.size()));
+    }
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+  const uint64_t end = length_ + chunks.size();
+  return can_grow_to(end) && settle(write_at(length_, chunks), end);
+}
+
+bool CaptureFile::restore_if_deleted() const noexcept {
+  struct stat status{};
+  if (!is_our_file(descriptor_) || ::fstat(descriptor_, &status) != 0)
+    return ::access(path_.c_str(), F_OK) == 0;
+  if (status.st_nlink > 0) return true;
+  const Descriptor copy(open_capture(path_, O_CREAT | O_EXCL));
+  if (copy.get() < 0) return false;
+  for (off_t offset = 0; static_cast<uint64_t>(offset) < length_;) {
+    const ssize_t count = ::sendfile(copy.get(), descriptor_, &offset, length_ - offset);
+    if (count == 0 || (count < 0 && errno != EINTR)) return false;
+  }
+  return true;
 }
 
 Mapping CaptureFile::append_ring(uint32_t size) noexcept {
@@ -100,9 +142,7 @@ bool CaptureFile::write_at(uint64_t offset, std::string_view bytes) const noexce
 
 bool CaptureFile::write_chunk_header(format::ChunkType type, size_t size,
                                      uint32_t payload_checksum) const noexcept {
-  format::ChunkHeader chunk{type, static_cast<uint32_t>(size), payload_checksum, 0};
-  chunk.header_checksum = format::checksum_of(chunk);
-  return write_at(length_, format::bytes_of(chunk));
+  return write_at(length_, format::bytes_of(chunk_header(type, size, payload_checksum)));
 }
 
 Mapping CaptureFile::reserve_and_map(uint64_t offset, size_t size) const noexcept {

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,9 @@ struct Unmap {
 // Bytes of the file in memory. What is stored there survives the process.
 using Mapping = std::unique_ptr<char, Unmap>;
 
+// Puts scratch memory in its place, which frees a deleted file's space while a thread may still store there.
+void detach_from_file(const Mapping& mapping) noexcept;
+
 class CaptureFile {
  public:
   // Throws if the file cannot be made.
@@ -29,10 +33,18 @@ class CaptureFile {
   // Appends the whole chunk, or nothing and returns false with `errno` set.
   bool append(format::ChunkType type, std::string_view payload) noexcept;
 
+  // The same for many chunks, in one write.
+  bool append_all(format::ChunkType type, std::span<const std::string> payloads) noexcept;
+
   // Appends a ring chunk of zeros and maps its payload. Null where there is no room.
   Mapping append_ring(uint32_t size) noexcept;
 
   format::FileHeader& header() noexcept { return *reinterpret_cast<format::FileHeader*>(header_.get()); }
+  const std::string& path() const noexcept { return path_; }
+  uint64_t length() const noexcept { return length_; }
+
+  // If the file has been deleted, copies it back to its path. False if it is lost.
+  bool restore_if_deleted() const noexcept;
 
  private:
   bool is_our_file(int descriptor) const noexcept;

@@ -46,11 +46,16 @@ format::ClockSample sample_clocks() noexcept {
   return best;
 }
 
-format::ClockSample sample_origin() noexcept {
-  const format::ClockSample origin = sample_clocks();
+void wait_for_rate(const format::ClockSample& origin) noexcept {
   const timespec pause{.tv_nsec = 1'000'000};
   while (read_ns(CLOCK_MONOTONIC) - origin.monotonic_ns < pause.tv_nsec) ::nanosleep(&pause, nullptr);
-  return origin;
+}
+
+uint64_t ticks_after(int64_t ns, const format::ClockSample& origin) noexcept {
+  const uint64_t ticks = now();
+  const double rate =
+      static_cast<double>(ticks - origin.ticks) / static_cast<double>(monotonic_ns() - origin.monotonic_ns);
+  return ticks + static_cast<uint64_t>(rate * static_cast<double>(ns));
 }
 
 }  // namespace glassine::recorder

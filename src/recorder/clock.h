@@ -6,7 +6,7 @@
 namespace glassine::recorder {
 namespace detail {
 
-extern bool use_counter;  // Set once, before recording starts.
+extern bool use_counter;  // Set as the library loads.
 uint64_t monotonic_ns() noexcept;
 
 // The name is the kernel's, in /sys/devices/system/clocksource.

@@ -38,18 +38,44 @@ SiteId kernel_site(const KernelSite& site) noexcept;
 // Work of the host that is no kernel, such as ("compile", "graph").
 SiteId host_site(const std::string& category, const std::string& name) noexcept;
 
-namespace detail {
-extern std::atomic<bool> recording;
+// What the recording under way asks for.
+enum class Feature : uint32_t {
+  steps = 1 << 0,  // Every recording has this one.
+  host = 1 << 1,
+  kernels = 1 << 2,
+  markers = 1 << 3,
+  shapes = 1 << 4,
+  stacks = 1 << 5,
+  memory = 1 << 6,
+  queues = 1 << 7,
+  roofline = 1 << 8,
+  hardware_counters = 1 << 9,
+  internals = 1 << 10,
+};
+
+constexpr Feature operator|(Feature a, Feature b) {
+  return static_cast<Feature>(static_cast<uint32_t>(a) | static_cast<uint32_t>(b));
 }
 
-inline bool enabled() noexcept { return detail::recording.load(std::memory_order_relaxed); }
+constexpr bool includes(Feature features, Feature part) { return (features | part) == features; }
 
-// Records that the calling thread spent from `start`, a reading of `now()`, until now at `site`.
-void finish_span(SiteId site, uint64_t start) noexcept;
+namespace detail {
+extern std::atomic<uint32_t> features;
+}
+
+// Whether any of `wanted` is asked for.
+inline bool enabled(Feature wanted = Feature::steps) noexcept {
+  return (detail::features.load(std::memory_order_relaxed) & static_cast<uint32_t>(wanted)) != 0;
+}
+
+// Records that the calling thread spent from `start`, a reading of `now()`, until now at `site`. True if a
+// capture has the span or has counted it as dropped.
+bool finish_span(SiteId site, uint64_t start) noexcept;
 
 class Span {
  public:
-  explicit Span(SiteId site) noexcept : site_(enabled() ? site : SiteId::none) {
+  explicit Span(SiteId site, Feature feature = Feature::host) noexcept
+      : site_(enabled(feature) ? site : SiteId::none) {
     if (site_ != SiteId::none) start_ = now();
   }
   ~Span() {

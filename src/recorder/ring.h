@@ -26,17 +26,21 @@ class Ring {
 
   // Stores an event and its arguments together, or returns false if they do not fit.
   template <class... Slots>
-  bool try_push(Slots... pushed) noexcept {
+  bool try_push(std::span<const format::Slot> arguments, Slots... leading) noexcept {
     if (capacity_ == 0) return false;
-    const uint64_t state = header_->state;
+    const uint64_t state = header_->state, count = sizeof...(leading) + arguments.size();
     auto next = static_cast<uint32_t>(state);
-    if (next + sizeof...(pushed) > capacity_) return false;
-    ((slots()[next++] = pushed), ...);
-    publish(state + sizeof...(pushed));
+    if (next + count > capacity_) return false;
+    ((slots()[next++] = leading), ...);
+    for (const format::Slot& argument : arguments) slots()[next++] = argument;
+    publish(state + count);
     return true;
   }
 
-  std::span<const format::Slot> filled() const noexcept { return {slots(), header_->filled()}; }
+  // Another thread may call this one, while it keeps the owner from emptying the ring.
+  std::span<const format::Slot> filled() const noexcept {
+    return {slots(), static_cast<uint32_t>(std::atomic_ref(header_->state).load(std::memory_order_acquire))};
+  }
 
   // The payload of an events chunk.
   std::string_view bytes() const noexcept {

@@ -39,10 +39,28 @@ std::string encode_host_site(const std::string& category, const std::string& nam
   return fields.bytes();
 }
 
+std::string encode_op_site(std::string_view name, const std::vector<TensorInfo>& inputs) {
+  format::FieldWriter fields;
+  fields.number(format::SiteKind::op);
+  fields.text(name);
+  encode_tensors(fields, inputs);
+  return fields.bytes();
+}
+
 Sites::Sites() {
-  // In the order of `step_site`.
-  intern(std::string(format::bytes_of(format::SiteKind::program_step)));
-  intern(std::string(format::bytes_of(format::SiteKind::optimizer_step)));
+  using enum format::SiteKind;
+  for (const format::SiteKind kind : {program_step, optimizer_step, profiler_step, allocation, release})
+    intern(std::string(format::bytes_of(kind)));
+}
+
+bool Sites::is_work(uint32_t id) const {
+  if (id == format::kArgumentSite || id > count()) return false;
+  using enum format::SiteKind;
+  format::FieldReader fields(encoded(id));
+  const auto kind = fields.number<format::SiteKind>();
+  if (kind != host) return kind == kernel || kind == op || kind == cell || kind == marker;
+  fields.text();
+  return fields.text() == "annotation";
 }
 
 SiteId Sites::intern(std::string encoded) {

@@ -12,18 +12,24 @@ namespace glassine::recorder {
 
 std::string encode_kernel_site(const KernelSite& site);
 std::string encode_host_site(const std::string& category, const std::string& name);
+std::string encode_op_site(std::string_view name, const std::vector<TensorInfo>& inputs);
+
+// Sites without fields, which every process has under these ids.
+constexpr SiteId kProgramStepSite{1}, kOptimizerStepSite{2}, kProfilerStepSite{3}, kAllocationSite{4},
+    kReleaseSite{5};
 
 class Sites {
  public:
   Sites();
-
-  static SiteId step_site(StepSource source) { return SiteId{source == StepSource::program ? 1U : 2U}; }
 
   SiteId intern(std::string encoded);
 
   // Ids run from 1 to `count()`.
   uint32_t count() const { return static_cast<uint32_t>(by_id_.size()); }
   const std::string& encoded(uint32_t id) const { return *by_id_[id - 1]; }
+
+  // Whether its events are the job's doing, as a sample, a wait or a step's end is not.
+  bool is_work(uint32_t id) const;
 
  private:
   std::unordered_map<std::string, SiteId> ids_;

@@ -33,6 +33,8 @@ if(HAS_GOLD)
   target_link_options(glassine_runtime PRIVATE -fuse-ld=gold)  # Three times as fast on LLVM's archives.
 endif()
 
+set_source_files_properties(profiling/peak_loops.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+
 # Kernels on disk are valid only for the generator that made them.
 file(GLOB generator CONFIGURE_DEPENDS kernel/emit* kernel/codegen.cpp kernel/ir.*)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${generator})

@@ -11,6 +11,7 @@
 #include "runtime/autograd/custom.h"
 #include "runtime/autograd/hooks.h"
 #include "runtime/ops/view.h"
+#include "runtime/profiling/spans.h"
 
 namespace glassine::autograd {
 namespace {
@@ -104,6 +105,7 @@ void propagate(Visits& visits, Visit& visit, const Tensor& grad) {
     return;
   }
   const ops::BackwardOf origin(node->tag);
+  const profiling::BackwardScope scope(node->op_start);
   if (node->op->view == ViewKind::slice && !is_grad_enabled())
     return accumulate_slice(*sources[0], *node, grad);
   Backward backward(node, grad, needed);

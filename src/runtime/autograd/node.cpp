@@ -6,6 +6,7 @@
 #include "glassine/autograd.h"
 #include "glassine/ops.h"
 #include "runtime/ops/dispatch.h"
+#include "runtime/profiling/spans.h"
 
 namespace glassine::autograd {
 namespace {
@@ -33,7 +34,9 @@ Tensor Saved::get() const {
 }
 
 Node::Node(const Op* op, Attributes attributes)
-    : op(op), attributes(std::move(attributes)), number(node_count.fetch_add(1, std::memory_order_relaxed)) {}
+    : op(op), attributes(std::move(attributes)), number(node_count.fetch_add(1, std::memory_order_relaxed)) {
+  if (recorder::enabled(recorder::Feature::host)) op_start = profiling::current_op();
+}
 
 Node::~Node() {
   // Recursion would overflow the stack on a long history.

@@ -32,6 +32,7 @@ int64_t Value::rank() const { return std::ssize(builder->node(*this).shape); }
 
 Value Builder::add(Node node) {
   node.label = label_;
+  if (node.kind != NodeKind::input) node.call = call_;
   graph_.nodes.push_back(std::move(node));
   return {this, static_cast<NodeId>(graph_.nodes.size() - 1)};
 }

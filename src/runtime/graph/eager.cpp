@@ -52,7 +52,7 @@ Results run_now(const Op& op, Inputs inputs, const Attributes& attributes) {
   record.add_call(op, values, attributes, 0);
   record.add_last_results();
 
-  const Executable& executable = executable_for(record, Origin::eager);
+  const Executable& executable = executable_for(record, {});
   Results results;
   for (const Executable::Result& result : executable.results()) {
     auto storage = Ref<Storage>::make(result.bytes);
@@ -80,7 +80,7 @@ void run_now_in_place(const Op& op, Inputs inputs, const Attributes& attributes,
   }
   ValueId result = record.add_call(op, values, attributes, destinations.size());
   for (const int destination : destinations) record.add_write_back(values[destination], result++);
-  run(executable_for(record, Origin::eager), addresses);
+  run(executable_for(record, {}), addresses);
 }
 
 }  // namespace glassine::graph

@@ -7,6 +7,7 @@
 #include "runtime/graph/arena_plan.h"
 #include "runtime/memory/allocator.h"
 #include "runtime/process/counters.h"
+#include "runtime/profiling/kernel_span.h"
 
 namespace glassine::graph {
 namespace {
@@ -101,6 +102,7 @@ Executable::Executable(const Program& program, std::span<const int64_t> symbols,
     Launch& launch = launches_.emplace_back(step.routine ? Launch{bind_routine(step, symbols)}
                                                          : Launch{bind_kernel(step, symbols)});
     for (const Access& access : step.operands) launch.pointers.push_back(pointer_to(access.place));
+    launch.calls = step.calls;
     launch.check = step.check;
     if (launch.check) launch.check->size = step.check->size.evaluate(symbols);
 
@@ -119,7 +121,9 @@ Executable::Executable(const Program& program, std::span<const int64_t> symbols,
   takes_long_ = work > kLongWork;
 }
 
-void Executable::run(std::span<std::byte* const> addresses) const {
+void Executable::run(std::span<std::byte* const> addresses, std::span<const uint64_t> op_starts) const {
+  static const recorder::SiteId run_site = recorder::host_site("api", "run_graph");
+  const recorder::Span run_span(run_site, recorder::Feature::internals);
   const memory::Block arena = arena_bytes_ ? memory::Block(arena_bytes_) : memory::Block();
   auto mark = marks_.begin();
   const auto end_steps_before = [&](int64_t launch) {
@@ -133,10 +137,12 @@ void Executable::run(std::span<std::byte* const> addresses) const {
       std::byte* start = base >= 0 ? addresses[base] : base == kArena ? arena.data() : nullptr;
       operands.push_back(std::bit_cast<std::byte*>(std::bit_cast<uintptr_t>(start) + offset));
     }
-    if (recorder::enabled() && launch.site == recorder::SiteId::none)
-      launch.site = recorder::kernel_site(launch.description);
     live_counters.launches.fetch_add(1, std::memory_order_relaxed);
-    const recorder::Span span(launch.site);
+    std::optional<profiling::KernelSpan> span;
+    if (recorder::enabled(recorder::Feature::kernels)) {
+      if (launch.site == recorder::SiteId::none) launch.site = recorder::kernel_site(launch.description);
+      span.emplace(launch.site, launch.description.threads, launch.calls, op_starts);
+    }
     if (const auto* routine = std::get_if<1>(&launch.work)) {
       (*routine)->run(operands);
     } else if (const auto fault = std::get<0>(launch.work).run(operands)) {

@@ -23,8 +23,9 @@ class Executable {
   Executable(const Program& program, std::span<const int64_t> symbols = {}, uint32_t graph_number = 0);
 
   // `addresses` holds those of the inputs, then those of the results. Each call leases an arena of its own.
-  // Stops at a bad index, and throws.
-  void run(std::span<std::byte* const> addresses) const;
+  // Stops at a bad index, and throws. `op_starts` names the record's calls in profiles, by their first
+  // result.
+  void run(std::span<std::byte* const> addresses, std::span<const uint64_t> op_starts = {}) const;
 
   const std::vector<Result>& results() const { return results_; }
   size_t launch_count() const { return launches_.size(); }
@@ -45,6 +46,7 @@ class Executable {
     std::variant<kernel::Launch, std::unique_ptr<const kernel::Routine>> work;
     std::vector<Pointer> pointers;
     std::optional<IndexCheck> check;
+    std::vector<int32_t> calls;
     recorder::KernelSite description;
     mutable recorder::SiteId site = recorder::SiteId::none;  // Looked up when first recorded.
   };

@@ -43,6 +43,7 @@ struct Node {
   const kernel::RoutineKind* routine = nullptr;
   Attributes attributes{};  // Of the routine.
   std::string_view label;   // The op that it came from.
+  int32_t call = -1;        // That op's place in the record: the number of its first result.
 
   bool computes() const { return kind >= NodeKind::map; }
 };

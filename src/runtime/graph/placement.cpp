@@ -153,6 +153,11 @@ void Placement::add(Step step) {
 }
 
 void Placement::finish() {
+  size_t attributed = program_.steps.size();
+  const auto attribute_copies = [&](NodeId id) {
+    for (; attributed < program_.steps.size(); ++attributed)
+      program_.steps[attributed].calls = {graph_.nodes[id].call};
+  };
   for (const NodeId id : graph_.outputs) {
     const Node& node = graph_.nodes[id];
     Place place = of(id);
@@ -163,11 +168,13 @@ void Placement::finish() {
     program_.buffers[place.buffer].kind = Buffer::Kind::output;
     program_.buffers[place.buffer].number = static_cast<int32_t>(program_.outputs.size());
     program_.outputs.push_back({node.shape, node.dtype});
+    attribute_copies(id);
   }
   for (const WriteBack& write : graph_.write_backs) {
     const Place place = of(write.value);
     if (place.buffer != write.input)
       copy(place, {write.input, place.dtype, graph_.inputs[write.input].layout});
+    attribute_copies(write.value);
   }
 }
 

@@ -34,7 +34,8 @@ struct Access {
 };
 
 struct Step {
-  std::string name, type;  // For profiles.
+  std::string name, type;      // For profiles.
+  std::vector<int32_t> calls;  // Likewise: the `Node::call`s that it serves, the main one first.
   std::vector<Access> operands;
   // With a routine, the operands are its inputs and then its results, and there is no body.
   const kernel::RoutineKind* routine = nullptr;

@@ -30,6 +30,7 @@ void lower_call(Builder& builder, const Graph& graph, const Op& op, std::span<co
     return root >= first_node && graph.nodes[root].computes();
   };
   builder.set_label(op.name);
+  builder.set_call(static_cast<ValueId>(values.size()));
   const Values lowered = op.lower({call, builder, arguments, results});
   for (size_t i = 0; i < results.size(); ++i) {
     Value value = cast(lowered[i], results[i].dtype);
@@ -58,40 +59,46 @@ void Record::add_write_back(ValueId input, ValueId value) {
   word[1] = value;
 }
 
+std::vector<Record::Item> Record::items_of(std::span<const int64_t> words) {
+  std::vector<Item> items;
+  while (!words.empty()) {
+    const auto head = static_cast<size_t>(words[0]);
+    Item item{static_cast<Tag>(head & 0xFF), head >> 8 & 0xFFFFFF, head >> 32};
+    const size_t size = item.tag == Tag::input  ? 1 + 2 * item.large
+                        : item.tag == Tag::call ? 1 + item.small + item.large
+                                                : static_cast<size_t>(item.tag == Tag::write_back);
+    item.body = words.subspan(1, size);
+    words = words.subspan(1 + size);
+    items.push_back(item);
+  }
+  return items;
+}
+
 Graph Record::lower() const {
   Graph graph;
   Builder builder(graph);
   std::vector<Lowered> values;
   size_t last_results = 0;
-  const int64_t* word = words_.data();
-  const auto take = [&](size_t count) { return std::span(std::exchange(word, word + count), count); };
-  const auto take_dims = [&](size_t count) {
-    const std::span<const int64_t> bits = take(count);
-    return Dims(bits.begin(), bits.end());
-  };
-  while (word != words_.data() + size_) {
-    const auto head = static_cast<size_t>(*word++);
-    const size_t small = head >> 8 & 0xFFFFFF;
-    const size_t large = head >> 32;
-    switch (static_cast<Tag>(head & 0xFF)) {
+  const auto dims_of = [](std::span<const int64_t> bits) { return Dims(bits.begin(), bits.end()); };
+  for (const auto& [tag, small, large, body] : items_of(words())) {
+    switch (tag) {
       case Tag::input: {
-        const auto alias_class = static_cast<int32_t>(*word++);
-        const Spec spec{.shape = take_dims(large),
+        const Spec spec{.shape = dims_of(body.subspan(1, large)),
                         .dtype = static_cast<DType>(small >> 1),
                         .is_number = (small & 1) != 0};
         const Value value =
             builder.add({NodeKind::input, spec.dtype, spec.shape, {}, std::ssize(graph.inputs)});
-        graph.inputs.push_back({value.id, {.shape = spec.shape, .strides = take_dims(large)}, alias_class});
+        graph.inputs.push_back({value.id,
+                                {.shape = spec.shape, .strides = dims_of(body.last(large))},
+                                static_cast<int32_t>(body[0])});
         values.push_back({spec, value});
         break;
       }
-      case Tag::call: {
-        const Op& op = *std::bit_cast<const Op*>(*word++);
-        const std::span<const int64_t> inputs = take(small);
+      case Tag::call:
         last_results = values.size();
-        lower_call(builder, graph, op, inputs, take_dims(large), values);
+        lower_call(builder, graph, *std::bit_cast<const Op*>(body[0]), body.subspan(1, small),
+                   dims_of(body.last(large)), values);
         break;
-      }
       case Tag::output:
         graph.outputs.push_back(values[large].value.id);
         break;
@@ -105,7 +112,7 @@ Graph Record::lower() const {
       case Tag::write_back: {
         const Lowered& input = values[large];
         const auto number = static_cast<int32_t>(builder.node(input.value).immediate);
-        graph.write_backs.push_back({number, values[*word++].value.id});
+        graph.write_backs.push_back({number, values[body[0]].value.id});
         break;
       }
     }

@@ -49,9 +49,16 @@ class Record {
   // Applies each op's shape rule, which may throw, and its lowering.
   Graph lower() const;
 
- private:
   enum class Tag : uint8_t { input, call, output, last_results, write_back, step_mark };
+  // What one `add_` function wrote: the three parts of its header, and the words after it.
+  struct Item {
+    Tag tag;
+    size_t small, large;
+    std::span<const int64_t> body;
+  };
+  static std::vector<Item> items_of(std::span<const int64_t> words);
 
+ private:
   static int64_t header(Tag tag, size_t small = 0, size_t large = 0) {
     return static_cast<int64_t>(static_cast<size_t>(tag) | small << 8 | large << 32);
   }

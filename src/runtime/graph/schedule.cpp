@@ -132,6 +132,15 @@ class StepWriter {
   std::unordered_map<NodeId, int32_t> instructions_;
 };
 
+std::vector<int32_t> calls_of(const Graph& graph, const Group& group) {
+  std::vector<int32_t> calls{graph.nodes[group.anchor()].call};
+  for (const NodeId id : group.members) {
+    const int32_t call = graph.nodes[id].call;
+    if (call != calls.front() && call != calls.back()) calls.push_back(call);
+  }
+  return calls;
+}
+
 }  // namespace
 
 Program schedule(const Graph& graph) {
@@ -148,7 +157,10 @@ Program schedule(const Graph& graph) {
     if (graph.nodes[group.anchor()].kind == NodeKind::blank) {
       placement.for_new(group.anchor(), group.anchor(), {});
     } else {
+      const size_t first = program.steps.size();
       placement.add(StepWriter(graph, fusion, placement, group).write());
+      // The copies that a step needs count as its ops' work.
+      for (Step& step : std::span(program.steps).subspan(first)) step.calls = calls_of(graph, group);
     }
   }
   placement.finish();

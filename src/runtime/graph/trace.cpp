@@ -10,6 +10,7 @@
 #include "runtime/ops/observer.h"
 #include "runtime/ops/view.h"
 #include "runtime/process/long_call.h"
+#include "runtime/profiling/spans.h"
 
 namespace glassine::graph {
 namespace {
@@ -149,7 +150,12 @@ ValueId Trace::record_call(const Op& op, Inputs inputs, const Attributes& attrib
   is_full_.store(record_.words().size() > kMostWords, std::memory_order_relaxed);
   SmallVector<ValueId, kMaxArguments> values;
   for (const Tensor& input : inputs) values.push_back(read(input.impl()));
-  return record_.add_call(op, values, attributes, results);
+  const ValueId first = record_.add_call(op, values, attributes, results);
+  if (recorder::enabled(recorder::Feature::host)) {
+    op_starts_.resize(first);
+    op_starts_.push_back(profiling::current_op());
+  }
+  return first;
 }
 
 Results Trace::call(const Op& op, Inputs inputs, const Attributes& attributes, const Specs& results) {
@@ -217,12 +223,13 @@ void Trace::execute() {
     }
   }
   const Executable& executable = executable_for(record_, origin_);
+  ++origin_.part;
   SmallVector<memory::Block, 16> blocks;
   for (const Executable::Result& result : executable.results()) {
     blocks.push_back(memory::Block(result.bytes));
     addresses_.push_back(blocks.back().data());
   }
-  executable.run(addresses_);
+  executable.run(addresses_, op_starts_);
   for (size_t i = 0; i < wanted.size(); ++i) wanted[i]->fulfil(std::move(blocks[i]));
 }
 
@@ -233,6 +240,7 @@ void Trace::reset() {
   }
   slots_.clear();
   addresses_.clear();
+  op_starts_.clear();
   record_.clear();
   is_full_.store(false, std::memory_order_relaxed);
 

@@ -18,7 +18,7 @@ class Trace final : public PendingWork {
 
   // Records the ops of `body` and runs them as one graph. Inside another such call they join its graph.
   // If `body` throws, what it recorded until then still runs.
-  static void run_fused(const std::function<void()>& body, Origin origin = Origin::eager);
+  static void run_fused(const std::function<void()>& body, Origin origin = {});
 
   // `results` come from the op's shape rule.
   Results call(const Op& op, Inputs inputs, const Attributes& attributes, const Specs& results);
@@ -55,10 +55,11 @@ class Trace final : public PendingWork {
 
   std::mutex mutex_;
   std::atomic<bool> has_work_{false}, is_full_{false};  // Read without the lock.
-  Origin origin_ = Origin::eager;
+  Origin origin_;
   Record record_;
   std::vector<Slot> slots_;
   std::vector<std::byte*> addresses_;
+  std::vector<uint64_t> op_starts_;  // By a call's first result, while ops are recorded.
 
   std::exception_ptr unreported_failure_;  // Met by another thread that completed the trace.
 };

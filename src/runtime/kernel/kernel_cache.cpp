@@ -11,10 +11,10 @@
 #include <unordered_map>
 
 #include "base/fail.h"
-#include "recorder/recorder.h"
 #include "runtime/kernel/codegen.h"
 #include "runtime/kernel/disk_cache.h"
 #include "runtime/process/counters.h"
+#include "runtime/profiling/spans.h"
 
 namespace glassine::kernel {
 namespace {
@@ -43,12 +43,12 @@ class KernelCache {
     std::string description = serialize(body, loops);
     if (const auto found = functions_.find(description); found != functions_.end()) return found->second;
 
-    static const recorder::SiteId site = recorder::host_site("compile", "kernel");
-    const recorder::Span span(site);
+    profiling::CompileSpan span("kernel");
     const std::string key = digest(toolchain_ + description);
     const std::string symbol = "kernel_" + key;
     std::optional<std::string> object = disk_.load(key);
     ++(object ? live_counters.kernels_loaded : live_counters.kernels_compiled);
+    span.set_reason(object ? "loaded from the cache on disk" : "not in the cache on disk");
     if (!object) {
       object = compile_object(body, loops, host_target(), symbol);
       disk_.store(key, *object);

@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "base/fail.h"
+#include "recorder/events.h"
 #include "runtime/process/spin_lock.h"
 
 namespace glassine::memory {
@@ -51,7 +52,19 @@ constinit Pool pool;
   pthread_atfork([] { pool.lock.lock(); }, [] { pool.lock.unlock(); }, [] { pool.lock.unlock(); });
 }
 
+// Lets go of the pool first, since recording may write to a file.
+void report(std::unique_lock<SpinLock>& guard, void (*record)(const recorder::MemoryChange&),
+            const void* data, size_t bytes) {
+  if (!recorder::enabled(recorder::Feature::memory)) return;
+  const recorder::MemoryChange change{data, bytes, pool.usage.allocated,
+                                      pool.usage.allocated + pool.usage.cached};
+  guard.unlock();
+  record(change);
+}
+
 void* from_system(size_t bytes) {
+  static const recorder::SiteId site = recorder::host_site("api", "allocate_from_system");
+  const recorder::Span span(site, recorder::Feature::internals);
   void* data = nullptr;
   const bool huge = bytes >= 2 * kHugePage;
   if (posix_memalign(&data, huge ? kHugePage : kAlignment, bytes) != 0) return nullptr;
@@ -74,12 +87,13 @@ Block::Block(size_t bytes) {
   const size_t rounded = bytes_of(size_class_);
   bool cache_is_stale = false;
   {
-    const std::lock_guard guard(pool.lock);
+    std::unique_lock guard(pool.lock);
     if (FreeBlock* block = pool.free[size_class_]) {
       pool.free[size_class_] = block->next;
       pool.usage.cached -= rounded;
       pool.usage.allocated += rounded;
       data_ = reinterpret_cast<std::byte*>(block);
+      report(guard, recorder::record_allocation, data_, rounded);
       return;
     }
     // Sizes that keep changing would otherwise fill every list.
@@ -93,17 +107,19 @@ Block::Block(size_t bytes) {
   }
   if (!data) out_of_memory(bytes);
   data_ = static_cast<std::byte*>(data);
-  const std::lock_guard guard(pool.lock);
+  std::unique_lock guard(pool.lock);
   pool.usage.allocated += rounded;
   pool.peak = std::max(pool.peak, pool.usage.allocated);
+  report(guard, recorder::record_allocation, data_, rounded);
 }
 
 void Block::give_back() noexcept {
   const size_t rounded = bytes_of(size_class_);
-  const std::lock_guard guard(pool.lock);
+  std::unique_lock guard(pool.lock);
   pool.free[size_class_] = new (data_) FreeBlock{pool.free[size_class_]};
   pool.usage.allocated -= rounded;
   pool.usage.cached += rounded;
+  report(guard, recorder::record_release, data_, rounded);
 }
 
 void empty_cache() {

@@ -10,6 +10,7 @@
 #include "runtime/ops/copy.h"
 #include "runtime/ops/observer.h"
 #include "runtime/ops/view.h"
+#include "runtime/profiling/spans.h"
 
 namespace glassine::ops {
 namespace {
@@ -122,9 +123,15 @@ Results call_with_autocast(const Op& op, Inputs inputs, const Attributes& attrib
 
 Results call_all(const Op& op, Inputs inputs, const Attributes& attributes) {
   check_defined(op, inputs);
-  if (op.view) return {make_view(inputs[0], {*op.view, attributes})};
+  if (op.view) {
+    // A view does no work, and matters to a profile only as the origin of a gradient's.
+    std::optional<profiling::OpSpan> span;
+    if (recorder::enabled(recorder::Feature::host) && autograd::tracks_any(inputs)) span.emplace(op, inputs);
+    return {make_view(inputs[0], {*op.view, attributes})};
+  }
   if (stays_channels_last(op, inputs)) return call_channels_last(op, inputs, attributes);
   if (op.takes != Takes::anything && is_autocast_on()) return call_with_autocast(op, inputs, attributes);
+  const profiling::OpSpan span(op, inputs);
   graph::Trace* trace = graph::Trace::current();
   const bool is_watched = is_observed();
   if (trace && (is_watched || std::ranges::any_of(inputs, is_too_large_to_copy))) trace = nullptr;
@@ -142,6 +149,7 @@ Results call_all(const Op& op, Inputs inputs, const Attributes& attributes) {
 void call_in_place(const Op& op, Inputs inputs, std::span<const int> destinations,
                    const Attributes& attributes) {
   for (const int destination : destinations) check_writable(op, destination, inputs[destination]);
+  const profiling::OpSpan span(op, inputs);
   // Outside code can look at exposed memory at any time, so a write to it cannot wait.
   graph::Trace* trace = graph::Trace::current();
   if (trace && std::ranges::none_of(destinations, [&](int i) { return is_exposed(inputs[i]); })) {

@@ -10,6 +10,7 @@
 #include "base/cpu_count.h"
 #include "base/fail.h"
 #include "glassine/runtime.h"
+#include "recorder/recorder.h"
 #include "runtime/process/spin_bound.h"
 
 namespace glassine {
@@ -46,9 +47,13 @@ void runtime::set_num_threads(int count) {
 }
 
 void detail::run_parallel(int chunks, void (*run)(const void*, int), const void* body) {
+  static const recorder::SiteId site = recorder::host_site("worker", "part of a kernel");
   // Always the whole team: libgomp ends and restarts threads whenever the team's size changes.
 #pragma omp parallel num_threads(runtime::get_num_threads())
-  for (int chunk = omp_get_thread_num(); chunk < chunks; chunk += omp_get_num_threads()) run(body, chunk);
+  for (int chunk = omp_get_thread_num(); chunk < chunks; chunk += omp_get_num_threads()) {
+    const recorder::Span span(site, recorder::Feature::internals);
+    run(body, chunk);
+  }
 }
 
 int threads_for(double work, double grain) {

@@ -1,0 +1,158 @@
+// All state here is guarded by the interpreter's lock, and is never destroyed, since that would need it.
+#include "bindings/attribution.h"
+
+#include <bit>
+#include <unordered_map>
+
+#include "runtime/profiling/spans.h"
+
+namespace glassine::python {
+namespace {
+
+using recorder::SiteId;
+
+// Code that is made in a loop would otherwise be kept for ever.
+constexpr size_t kMostKnownFrames = 1 << 16;
+
+struct FrameKey {
+  SiteId caller;
+  const void* code;
+  int instruction;
+  friend bool operator==(const FrameKey&, const FrameKey&) = default;
+};
+
+struct CellKey {
+  SiteId caller;
+  const void* cell;
+  friend bool operator==(const CellKey&, const CellKey&) = default;
+};
+
+struct KeyHash {
+  size_t operator()(const CellKey& key) const {
+    return std::bit_cast<uintptr_t>(key.cell) + static_cast<size_t>(key.caller) * 0x9E3779B97F4A7C15;
+  }
+  size_t operator()(const FrameKey& key) const {
+    return (*this)(CellKey{key.caller, key.code}) * 31 + key.instruction;
+  }
+};
+
+struct KnownFrame {
+  nb::object code;  // Held, so that no other takes its address.
+  SiteId site;
+};
+
+struct KnownCell {
+  nb::weakref cell;
+  nb::object path;
+  SiteId site;
+};
+
+struct Attribution {
+  std::string package_prefix;
+  nb::object name_cell;
+  std::unordered_map<FrameKey, KnownFrame, KeyHash> frames;
+  std::unordered_map<CellKey, KnownCell, KeyHash> cells;
+  size_t cells_at_next_sweep = 1024;
+};
+Attribution* attribution = nullptr;
+
+// A file's name may hold bytes that are not UTF-8.
+std::string text_of(nb::handle text) {
+  const auto bytes = nb::steal<nb::bytes>(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "replace"));
+  if (!bytes.is_valid()) throw nb::python_error();
+  return {bytes.c_str(), bytes.size()};
+}
+
+// Our own frames are left out, so that the innermost one is the user's line.
+SiteId site_of_frame(SiteId caller, PyFrameObject* frame) {
+  nb::object code = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetCode(frame)));
+  const FrameKey key{caller, code.ptr(), PyFrame_GetLasti(frame)};
+  if (const auto found = attribution->frames.find(key); found != attribution->frames.end())
+    return found->second.site;
+  const std::string file = text_of(code.attr("co_filename"));
+  const SiteId site =
+      file.starts_with(attribution->package_prefix)
+          ? caller
+          : recorder::frame_site(caller, file, PyFrame_GetLineNumber(frame), text_of(code.attr("co_name")));
+  attribution->frames.emplace(key, KnownFrame{std::move(code), site});
+  return site;
+}
+
+SiteId innermost_frame() noexcept {
+  if (!PyGILState_Check() || PyErr_Occurred()) return SiteId::none;
+  try {
+    if (attribution->frames.size() > kMostKnownFrames) std::exchange(attribution->frames, {}).clear();
+    // Each is kept alive by the call that it stands for.
+    SmallVector<PyFrameObject*, 64> stack;
+    for (PyFrameObject* frame = PyEval_GetFrame(); frame != nullptr;) {
+      stack.push_back(frame);
+      frame = PyFrame_GetBack(frame);
+      Py_XDECREF(frame);
+    }
+    PyErr_Clear();
+    SiteId site = SiteId::none;
+    for (size_t i = stack.size(); i-- > 0;) site = site_of_frame(site, stack[i]);
+    return site;
+  } catch (const std::exception&) {
+    return SiteId::none;
+  }
+}
+
+struct CellCall {
+  nb::handle cell;
+  nb::object path;
+  SiteId site = SiteId::none;
+};
+constinit thread_local const CellCall* innermost_call = nullptr;
+
+CellCall describe_call(nb::handle cell, const CellCall* caller) {
+  auto& cells = attribution->cells;
+  const CellKey key{caller ? caller->site : SiteId::none, cell.ptr()};
+  if (const auto found = cells.find(key); found != cells.end() && found->second.cell().is(cell))
+    return {cell, found->second.path, found->second.site};
+  const nb::object path =
+      caller ? attribution->name_cell(cell, caller->cell, caller->path) : attribution->name_cell(cell);
+  KnownCell known{nb::weakref(cell), path,
+                  recorder::cell_site(text_of(path), text_of(cell.type().attr("__name__")))};
+  const SiteId site = known.site;
+  if (cells.size() >= attribution->cells_at_next_sweep) {
+    std::erase_if(cells, [](const auto& entry) { return entry.second.cell().is_none(); });
+    attribution->cells_at_next_sweep = 2 * cells.size() + 1024;
+  }
+  cells.insert_or_assign(key, std::move(known));
+  return {cell, path, site};
+}
+
+}  // namespace
+
+PyObject* call_in_cell_span(PyObject* cell, PyObject* construct, PyObject* args, PyObject* kwargs) {
+  CellCall call;
+  try {
+    if (attribution) call = describe_call(cell, innermost_call);
+  } catch (nb::python_error& error) {
+    // Only Ctrl-C and its like may reach the job.
+    if (!error.matches(PyExc_Exception)) {
+      error.restore();
+      return nullptr;
+    }
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the cell then has no span.
+  }
+  if (call.site == SiteId::none) return PyObject_Call(construct, args, kwargs);
+  const profiling::CellSpan span(call.site);
+  const CellCall* caller = std::exchange(innermost_call, &call);
+  PyObject* result = PyObject_Call(construct, args, kwargs);
+  innermost_call = caller;
+  return result;
+}
+
+void bind_attribution(nb::module_& module) {
+  module.def(
+      "set_attribution",
+      [](nb::handle package_prefix, nb::object name_cell) {
+        attribution = new Attribution{text_of(package_prefix), std::move(name_cell)};
+        profiling::innermost_frame = innermost_frame;
+      },
+      nb::sig("def set_attribution(package_prefix: str, name_cell: Any, /) -> None"));
+}
+
+}  // namespace glassine::python

@@ -1,0 +1,71 @@
+#include "recorder/control.h"
+
+#include <utility>
+
+#include "recorder/process.h"
+
+namespace glassine::recorder {
+namespace {
+
+std::atomic<void (*)(Feature)> listener{nullptr};
+
+void tell_listener(Feature features) {
+  if (const auto listen = listener.load()) listen(features);
+}
+
+}  // namespace
+
+bool start(Settings settings) {
+  const Locked process;
+  if (process->find(Process::kLifelong) != nullptr) return false;
+  process->add(Process::kLifelong, std::move(settings));
+  return true;
+}
+
+void set_enabled(bool enabled) noexcept { Locked()->set_paused(!enabled); }
+
+void set_listener(void (*listen)(Feature)) noexcept { listener = listen; }
+
+Recording::Recording(Settings settings) {
+  tell_listener(features_of(settings.contents));
+  const Locked process;
+  const bool is_rehearsal = settings.folder.empty();
+  took_over_ = !is_rehearsal && process->active() != nullptr;
+  id_ = process->new_id();
+  process->add(id_, std::move(settings));
+  try {
+    if (!is_rehearsal) process->open_capture();
+  } catch (const std::exception&) {
+    process->remove(id_);
+    throw;
+  }
+}
+
+Recording::~Recording() {
+  try {
+    finish();
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): only the unwanted outcome is lost.
+  }
+}
+
+void Recording::begin_step(uint64_t number, uint64_t ticks) const noexcept {
+  {
+    const Locked process;
+    if (process->active() == nullptr || process->active() != process->find(id_)) return;
+  }
+  mark_step(kProfilerStepSite, number, ticks);
+}
+
+void Recording::note(const std::string& key, const std::string& value) const {
+  const Locked process;
+  if (Series* series = process->find(id_)) series->note(key, value);
+}
+
+Outcome Recording::finish() {
+  if (id_ == 0) return {};
+  Outcome outcome = Locked()->remove(std::exchange(id_, 0));
+  tell_listener(Feature::steps);
+  return outcome;
+}
+
+}  // namespace glassine::recorder

@@ -1,0 +1,15 @@
+// This process's place in a job, as msrun, torchrun, MPI or Slurm gives it in the environment.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace glassine::recorder {
+
+struct Launch {
+  std::optional<int64_t> rank, device, world_size;
+};
+
+Launch launch_from_environment();
+
+}  // namespace glassine::recorder

@@ -1,0 +1,143 @@
+#include "runtime/profiling/hardware_counters.h"
+
+#include <linux/perf_event.h>
+#include <pthread.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <deque>
+#include <system_error>
+#include <vector>
+
+#include "base/fail.h"
+#include "base/files.h"
+#include "glassine/runtime.h"
+#include "recorder/events.h"
+#include "runtime/process/threads.h"
+
+namespace glassine::profiling {
+namespace {
+
+constexpr std::array<uint64_t, kCountedEvents> kEvents{PERF_COUNT_HW_CPU_CYCLES, PERF_COUNT_HW_INSTRUCTIONS,
+                                                       PERF_COUNT_HW_CACHE_MISSES,
+                                                       PERF_COUNT_HW_CACHE_REFERENCES};
+
+// A fork ends the team's threads, in the parent too.
+std::atomic<uint32_t> forks{0};
+[[gnu::constructor]] void count_forks() {
+  pthread_atfork([] { ++forks; }, nullptr, nullptr);
+}
+
+int open_event(uint64_t event, pid_t thread, int leader) {
+  perf_event_attr attributes{.type = PERF_TYPE_HARDWARE, .size = sizeof(perf_event_attr), .config = event};
+  attributes.read_format =
+      PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+  attributes.exclude_kernel = 1;
+  attributes.exclude_hv = 1;
+  return static_cast<int>(
+      ::syscall(SYS_perf_event_open, &attributes, thread, -1, leader, PERF_FLAG_FD_CLOEXEC));
+}
+
+std::string reason_for(int error_number) {
+  if (error_number == EACCES || error_number == EPERM) {
+    return "perf_event_open is not allowed; run `sysctl kernel.perf_event_paranoid=2`, or give the container "
+           "CAP_PERFMON";
+  }
+  if (error_number == ENOENT || error_number == EOPNOTSUPP || error_number == ENODEV)
+    return "this machine exposes no hardware counters, as most virtual machines do not; record on one that "
+           "does";
+  return "perf_event_open failed: " + std::system_category().message(error_number);
+}
+
+class TeamCounters {
+ public:
+  std::optional<HardwareCounts> read(int threads) {
+    if (team_size_ != runtime::get_num_threads() || forks_ != forks) open();
+    if (threads > std::ssize(leaders_)) return std::nullopt;
+    HardwareCounts counts{.events = events_};
+    for (int thread = 0; thread < threads; ++thread) {
+      struct {
+        uint64_t events, enabled_ns, running_ns;
+        std::array<uint64_t, kCountedEvents> values;
+      } group{};
+      if (::read(leaders_[thread], &group, sizeof group) <= 0 || group.events < events_) return std::nullopt;
+      counts.uncounted_ns += group.enabled_ns - group.running_ns;
+      for (size_t i = 0; i < events_; ++i) counts.values[i] += group.values[i];
+    }
+    return counts;
+  }
+
+  void close() {
+    descriptors_.clear();
+    leaders_.clear();
+    team_size_ = 0;
+  }
+
+ private:
+  void open() {
+    close();
+    team_size_ = runtime::get_num_threads();
+    forks_ = forks;
+    const std::string obstacle = open_team();
+    if (obstacle.empty()) return;
+    descriptors_.clear();
+    leaders_.clear();
+    recorder::note(std::string(recorder::format::setting::kNoCounters), obstacle);
+  }
+
+  // Returns what prevents it, if anything does.
+  std::string open_team() {
+    const rlim_t needed = team_size_ * kCountedEvents;
+    if (rlimit limit{}; ::getrlimit(RLIMIT_NOFILE, &limit) == 0 && needed > limit.rlim_cur / 4)
+      return fmt::format("they would take {} of the job's open files; run `ulimit -n {}` first", needed,
+                         4 * needed);
+    std::vector<pid_t> threads(team_size_);
+    parallel_for(team_size_, [&](int chunk) { threads[chunk] = ::gettid(); });
+    events_ = kCountedEvents;
+    for (const pid_t thread : threads) {
+      // A thread that took two chunks must not be counted twice.
+      if (!leaders_.empty() && thread == threads[0]) break;
+      for (size_t i = 0; i < events_; ++i) {
+        const int descriptor = open_event(kEvents[i], thread, i == 0 ? -1 : leaders_.back());
+        if (descriptor < 0 && i == 0) return reason_for(errno);
+        if (descriptor < 0) events_ = i;
+        if (descriptor >= 0) descriptors_.emplace_back(descriptor);
+        if (i == 0) leaders_.push_back(descriptor);
+      }
+    }
+    return {};
+  }
+
+  std::deque<Descriptor> descriptors_;
+  std::vector<int> leaders_;  // By thread.
+  size_t events_ = 0;
+  int team_size_ = 0;
+  uint32_t forks_ = 0;
+};
+
+TeamCounters& team_counters() {
+  thread_local TeamCounters counters;
+  return counters;
+}
+
+}  // namespace
+
+std::optional<HardwareCounts> read_hardware_counters(int threads) noexcept {
+  try {
+    return team_counters().read(threads);
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
+void close_hardware_counters() noexcept {
+  try {
+    team_counters().close();
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): then none was ever open.
+  }
+}
+
+}  // namespace glassine::profiling

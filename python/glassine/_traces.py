@@ -126,6 +126,25 @@ def _number_list(name: str, numbers: int | str | Iterable[int] | None) -> str:
     return numbers
 
 
+def encode_path(function: str, argument: str, path: str | os.PathLike[str]) -> bytes:
+    name = os.fsencode(path)
+    if b"\0" in name:
+        raise ValueError(f"{function}: argument '{argument}': got a zero byte, which no path holds")
+    return name
+
+
+def open_run(
+    path: bytes, capture: str = "", ranks: str = "", steps: str = "", threads: int = 0
+) -> _profiler.Profile:
+    """Reads a run, and warns the caller's caller of what it has lost."""
+    from . import _profiler
+
+    run = _profiler.Profile(path, capture, ranks, steps, threads)
+    for message in run.losses():
+        warnings.warn(message, TraceWarning, stacklevel=3)
+    return run
+
+
 def load(
     path: str | os.PathLike[str],
     *,
@@ -143,13 +162,7 @@ def load(
 
     if threads is not None and not 1 <= operator.index(threads) <= 4096:
         raise ValueError(f"load: argument 'threads': got {threads}, wanted 1 to 4096")
-    name = os.fsencode(path)
-    if b"\0" in name:
-        raise ValueError("load: argument 'path': got a zero byte, which no path holds")
+    name = encode_path("load", "path", path)
     choice = "" if capture is None else str(capture) if isinstance(capture, int) else os.fspath(capture)
-    run = _profiler.Profile(
-        name, choice, _number_list("ranks", ranks), _number_list("steps", steps), threads or 0
-    )
-    for message in run.losses():
-        warnings.warn(message, TraceWarning, stacklevel=2)
+    run = open_run(name, choice, _number_list("ranks", ranks), _number_list("steps", steps), threads or 0)
     return Profile(run, _profiler.table_names())

@@ -8,6 +8,7 @@
 #include "profiler/export/rank_folder.h"
 #include "profiler/export/summary_formats.h"
 #include "profiler/import/vendor_folder.h"
+#include "profiler/in_place.h"
 
 namespace glassine::cli {
 namespace {
@@ -48,13 +49,33 @@ void check_summary_is_ours(const fs::path& file) {
          fmt::format("'{}' is not a summary of Glassine's; choose another folder with -o", file.native()));
 }
 
+int analyze_in_place(const AnalyzeOptions& options) {
+  constexpr size_t kMostListed = 8;
+  Reader reader(options, profiler::Depth::full);
+  profiler::InPlaceChoices choices{.types = profiler::export_types_named(options.types),
+                                   .is_pretty = options.pretty};
+  if (!options.simplification.empty()) choices.simplifies = options.simplification == "on";
+  const std::vector<std::string> folders =
+      profiler::analyse_in_place(reader.request(), choices, reader.warnings());
+  reader.finish();
+  std::string message = "wrote the tables into";
+  for (size_t index = 0; index < std::min(folders.size(), kMostListed); ++index)
+    message += '\n' + folders[index] + '/';
+  if (folders.size() > kMostListed) message += fmt::format("\nand {} more", folders.size() - kMostListed);
+  tell(message);
+  return 0;
+}
+
 }  // namespace
 
 int analyze(const AnalyzeOptions& options) {
-  const auto is_wanted = [&](std::string_view type) {
-    return std::ranges::find(options.types, type) != options.types.end();
-  };
-  const profiler::ExportTypes types{is_wanted("text"), is_wanted("db")};
+  if (options.in_place) return analyze_in_place(options);
+  if (options.output.empty())
+    fail(ErrorKind::value,
+         "--output is required: name a folder with -o, or write beside the captures with --in-place\n"
+         "See 'glassine analyze --help'.");
+  const profiler::ExportTypes types =
+      profiler::export_types_named(options.types).value_or(profiler::ExportTypes());
   const fs::path output = options.output, summary_file = output / "summary.json";
   check_summary_is_ours(summary_file);
   Reader reader(options, profiler::Depth::full);

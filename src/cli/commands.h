@@ -25,7 +25,9 @@ int summary(const SummaryOptions& options);
 
 struct AnalyzeOptions : InputOptions {
   std::string output;
-  std::vector<std::string> types{"text"};
+  std::vector<std::string> types;  // Empty for the default.
+  bool in_place = false, pretty = false;
+  std::string simplification;  // "on", "off", or empty for the capture's choice.
 };
 int analyze(const AnalyzeOptions& options);
 

@@ -81,10 +81,23 @@ CLI::App* add_summary(CLI::App& app, SummaryOptions& options) {
 
 CLI::App* add_analyze(CLI::App& app, AnalyzeOptions& options) {
   CLI::App* command = add_reading_command(app, "analyze", "Write each rank's tables and timeline", options);
-  command->add_option("-o,--output", options.output, "Where to write them")
-      ->required()
-      ->option_text("DIR")
-      ->check(refuse_empty);
+  CLI::Option* output = command->add_option("-o,--output", options.output, "Where to write them")
+                            ->option_text("DIR")
+                            ->check(refuse_empty);
+  CLI::Option* in_place =
+      command->add_flag("--in-place", options.in_place, "Write them beside each of Glassine's captures")
+          ->excludes(output)
+          ->excludes("--capture")
+          ->option_text(" ");
+  command->add_flag("--pretty", options.pretty, "With --in-place: indent trace_view.json")
+      ->needs(in_place)
+      ->option_text(" ");
+  command
+      ->add_option("--data-simplification", options.simplification,
+                   "With --in-place: off adds msprof's tables")
+      ->needs(in_place)
+      ->option_text("on|off")
+      ->check(CLI::IsMember({"on", "off"}));
   command->add_option("--type", options.types, "text (CSV and JSON, the default), db or text,db")
       ->option_text("TYPE")
       ->delimiter(',')

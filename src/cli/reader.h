@@ -20,6 +20,7 @@ class Reader {
   // Finds the run on the first call.
   profiler::Session& session();
   profiler::Warnings& warnings() { return warnings_; }
+  const profiler::Request& request() const { return request_; }
   int threads() const { return request_.options.threads; }
   void set_note(std::string_view note) { progress_.set_note(note); }
 

@@ -1,6 +1,10 @@
 #include "profiler/profile.h"
 
+#include <filesystem>
+
 #include "base/fail.h"
+#include "profiler/export/chrome_trace.h"
+#include "profiler/export/compressed_file.h"
 #include "profiler/export/query.h"
 #include "profiler/export/summary_formats.h"
 #include "profiler/import/load_progress.h"
@@ -90,6 +94,36 @@ std::string Profile::summary_json() const {
   write_summary_json(summary, out);
   out.flush();
   return text;
+}
+
+std::vector<Average> Profile::averages(AverageKeys keys) const {
+  Averages sums(keys);
+  for (const Trace& trace : traces_) sums.add(trace);
+  return sums.take();
+}
+
+void Profile::write_timeline(const std::string& file) const {
+  std::vector<int32_t> ranks;
+  int64_t origin_ns = INT64_MAX;
+  for (const Trace& trace : traces_) {
+    ranks.push_back(trace.rank());
+    origin_ns = std::min(origin_ns, first_event_ns(trace));
+    for (const std::string& input : trace.files) {
+      if (std::error_code absent; std::filesystem::equivalent(file, input, absent))
+        fail(ErrorKind::io,
+             fmt::format("'{}' is an input, and would be overwritten; choose another file", file));
+    }
+  }
+  CompressedFile target(file);
+  TextBuffer out([&](std::string_view text) {
+    target.write(text);
+    advance_(0);
+  });
+  ChromeTraceWriter writer(out, origin_ns, ranks);
+  for (const Trace& trace : traces_) writer.add(trace);
+  writer.finish();
+  out.flush();
+  target.commit();
 }
 
 }  // namespace glassine::profiler

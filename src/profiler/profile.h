@@ -3,6 +3,7 @@
 #include <deque>
 #include <mutex>
 
+#include "profiler/analysis/averages.h"
 #include "profiler/export/catalogue.h"
 #include "profiler/export/column_data.h"
 #include "profiler/session.h"
@@ -22,6 +23,10 @@ class Profile {
   std::vector<ColumnData> table(std::string_view name, const std::vector<std::string>& wanted);
   std::vector<ColumnData> query(const std::string& sql);
   std::string summary_json() const;
+  // Over all ranks.
+  std::vector<Average> averages(AverageKeys keys) const;
+  // Gzip if the name ends in ".gz".
+  void write_timeline(const std::string& file) const;
 
  private:
   std::function<void(int64_t)> advance_;

@@ -13,12 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr WarningKind kLacksSteps{"lacks_steps", Severity::note,
-                                  "Ranks have none of the selected steps and are left out."};
-
-constexpr WarningKind kNotRecorded{"not_recorded", Severity::note,
-                                   "Some of the selected ranks or steps are not in the run."};
-
 constexpr WarningKind kRanksApart{
     "ranks_apart", Severity::note,
     "Ranks were recorded over ten minutes apart, and may belong to different jobs; pass one job's folder."};

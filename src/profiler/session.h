@@ -8,6 +8,12 @@
 
 namespace glassine::profiler {
 
+inline constexpr WarningKind kLacksSteps{"lacks_steps", Severity::note,
+                                         "Ranks have none of the selected steps and are left out."};
+
+inline constexpr WarningKind kNotRecorded{"not_recorded", Severity::note,
+                                          "Some of the selected ranks or steps are not in the run."};
+
 struct Request {
   std::string path, capture;
   NumberSet ranks, steps;  // Empty for all.

@@ -1,4 +1,5 @@
 #include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -7,6 +8,7 @@
 #include "base/cpu_count.h"
 #include "base/text.h"
 #include "bindings/errors.h"
+#include "glassine/analysis.h"
 #include "profiler/profile.h"
 
 namespace glassine::python {
@@ -86,6 +88,34 @@ std::vector<std::string> losses(const Profile& profile) {
   return messages;
 }
 
+// A tuple for each row, in the order of the members of profiler::Average.
+nb::list averages(const Profile& profile, bool by_shapes, int frames) {
+  nb::list rows;
+  for (const profiler::Average& row :
+       without_interpreter([&] { return profile.averages({by_shapes, frames}); })) {
+    rows.append(nb::make_tuple(valid_utf8(row.name), valid_utf8(row.shapes), valid_utf8(row.stack), row.count,
+                               row.host_ns.self, row.host_ns.total, row.device_ns.self, row.device_ns.total,
+                               row.host_bytes.self, row.host_bytes.total, row.device_bytes.self,
+                               row.device_bytes.total, row.flops));
+  }
+  return rows;
+}
+
+// The folders that were written, and the warnings.
+nb::tuple analyse(const nb::bytes& path, const std::vector<std::string>& export_type,
+                  std::optional<bool> simplifies, const std::vector<int64_t>& step_list, bool pretty,
+                  int threads) {
+  const std::string folder(path.c_str(), path.size());
+  const profiler::AnalysisOptions options{export_type, simplifies, step_list,
+                                          pretty,      threads,    [] { check_signals(0); }};
+  const profiler::AnalysisResult result =
+      without_interpreter([&] { return profiler::analyse(folder, options); });
+  nb::list folders, warnings;
+  for (const std::string& written : result.folders) folders.append(nb::bytes(written.data(), written.size()));
+  for (const std::string& warning : result.warnings) warnings.append(valid_utf8(warning));
+  return nb::make_tuple(folders, warnings);
+}
+
 }  // namespace
 }  // namespace glassine::python
 
@@ -94,11 +124,23 @@ NB_MODULE(_profiler, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   module.def("table_names", table_names);
+  module.def(
+      "analyse", analyse, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(),
+      nb::sig(
+          "def analyse(path: bytes, export_type: list[str], simplifies: bool | None, step_list: list[int], "
+          "pretty: bool, threads: int, /) -> tuple[list[bytes], list[str]]"));
   nb::class_<Profile>(module, "Profile")
       .def("__init__", open_profile)
       .def("path",
            [](const Profile& profile) { return nb::bytes(profile.path().data(), profile.path().size()); })
       .def("losses", losses)
+      .def("averages", averages,
+           nb::sig("def averages(self, by_shapes: bool, frames: int, /) -> list[typing.Any]"))
+      .def("write_timeline",
+           [](const Profile& profile, const nb::bytes& path) {
+             const std::string file(path.c_str(), path.size());
+             without_interpreter([&] { profile.write_timeline(file); });
+           })
       .def("summary_json", &Profile::summary_json, nb::call_guard<nb::gil_scoped_release>())
       .def(
           "table",

@@ -30,8 +30,11 @@ Lineage::Lineage(const Trace& trace)
     if (spans.role[span] == Role::frame) {
       const std::string_view name = trace.name_of(span);
       frame_[span] = parent;
-      module_[span] = name.starts_with(kModulePrefix) ? span : parent == kNoRow ? kNoRow : module_[parent];
-      source_[span] = contains(name, ".py") ? span : parent == kNoRow ? kNoRow : source_[parent];
+      const bool is_cell = trace.category_of(span) == kCellCategory;
+      module_[span] = is_cell || name.starts_with(kModulePrefix) ? span
+                      : parent == kNoRow                         ? kNoRow
+                                                                 : module_[parent];
+      source_[span] = !is_cell && contains(name, ".py") ? span : parent == kNoRow ? kNoRow : source_[parent];
       innermost = span;
       continue;
     }
@@ -48,7 +51,8 @@ Row Lineage::owner(Row span) const {
   if (spans.role[span] != Role::device && spans.role[span] != Role::api) return span;
   const Row call = spans.role[span] == Role::device && spans.cause[span] != kNoRow ? spans.cause[span] : span;
   const Row op = spans.op[span];
-  return op != kNoRow && spans.track[op] != spans.track[call] ? op : call;
+  const bool is_unlaunched = call == span && spans.role[span] == Role::device;
+  return op != kNoRow && (is_unlaunched || spans.track[op] != spans.track[call]) ? op : call;
 }
 
 Row Lineage::frame(Row span) const {
@@ -62,11 +66,14 @@ Row Lineage::module(Row span) const {
 }
 
 std::string_view Lineage::module_name(Row span) const {
+  if (const std::string_view cell = trace_.field(span, Field::cell); !cell.empty()) return cell;
   const Row found = module(span);
-  return found == kNoRow ? "" : trace_.name_of(found).substr(kModulePrefix.size());
+  const std::string_view name = found == kNoRow ? "" : trace_.name_of(found);
+  return name.substr(name.starts_with(kModulePrefix) ? kModulePrefix.size() : 0);
 }
 
 std::string_view Lineage::source(Row span) const {
+  if (const std::string_view line = trace_.field(span, Field::source); !line.empty()) return line;
   if (const Row inner = frame(span); inner != kNoRow && source_[inner] != kNoRow)
     return trace_.name_of(source_[inner]);
   const Spans& spans = trace_.spans;
@@ -75,6 +82,20 @@ std::string_view Lineage::source(Row span) const {
                                                  : spans.op[span];
   const std::string_view stack = op == kNoRow ? "" : trace_.field(op, Field::stack);
   return stack.substr(0, stack.find(';'));
+}
+
+std::vector<Link> kernel_links(const Trace& trace) {
+  const Spans& spans = trace.spans;
+  std::vector<Link> links(spans.fused.begin(), spans.fused.end());
+  std::vector<bool> is_listed(spans.size());
+  for (const Link link : links) is_listed[link.target] = true;
+  for (Row span = 0; span < spans.size(); ++span) {
+    const Row op = spans.role[span] == Role::device ? spans.op[span] : span;
+    if (spans.is_kernel(span) && !is_listed[span] && op != kNoRow && spans.role[op] == Role::op)
+      links.push_back({op, span});
+  }
+  std::ranges::sort(links, {}, [](Link link) { return std::pair(link.target, link.source); });
+  return links;
 }
 
 }  // namespace glassine::profiler

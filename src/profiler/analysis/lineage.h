@@ -28,4 +28,7 @@ class Lineage {
   FlatVector<Row> module_, source_;  // Of frames.
 };
 
+// From each operator to each kernel that computes it, in order of the kernels.
+std::vector<Link> kernel_links(const Trace& trace);
+
 }  // namespace glassine::profiler

@@ -21,33 +21,39 @@ std::vector<MemoryBlock> memory_blocks(const Trace& trace) {
   const Spans& spans = trace.spans;
   std::vector<MemoryBlock> blocks;
   std::map<std::pair<StringId, int64_t>, size_t> live;  // By device and address.
-  SpanFinder finder(trace);
-  for (const MemoryEvent* event : in_order(trace)) {
-    const PoolState pool{event->allocated, event->reserved};
-    const std::pair key(event->device, event->address);
-    if (event->bytes < 0) {
+  for_each_memory_event(trace, [&](const MemoryEvent& event, Row op) {
+    const PoolState pool{event.allocated, event.reserved};
+    const std::pair key(event.device, event.address);
+    if (event.bytes < 0) {
       const auto found = live.find(key);
       MemoryBlock& block =
           found != live.end()
               ? blocks[found->second]
-              : blocks.emplace_back(MemoryBlock{.device = event->device, .bytes = -event->bytes});
-      block.released_ns = event->time_ns;
+              : blocks.emplace_back(MemoryBlock{.device = event.device, .bytes = -event.bytes});
+      block.released_ns = event.time_ns;
       block.at_release = pool;
       if (found != live.end()) live.erase(found);
-      continue;
+      return;
     }
-    const Row inner = finder.at(event->track, event->time_ns);
-    const Row op = inner == kNoRow || is_operator(spans.role[inner]) ? inner : spans.op[inner];
-    if (event->address != kUnknown) live[key] = blocks.size();
+    if (event.address != kUnknown) live[key] = blocks.size();
     blocks.push_back({.name = op == kNoRow ? StringId::empty : spans.name[op],
-                      .device = event->device,
-                      .bytes = event->bytes,
-                      .allocated_ns = event->time_ns,
+                      .device = event.device,
+                      .bytes = event.bytes,
+                      .allocated_ns = event.time_ns,
                       .at_allocation = pool,
                       .op = op});
-  }
+  });
   blocks.insert(blocks.end(), trace.given.blocks.begin(), trace.given.blocks.end());
   return blocks;
+}
+
+void for_each_memory_event(const Trace& trace, const std::function<void(const MemoryEvent&, Row)>& visit) {
+  const Spans& spans = trace.spans;
+  SpanFinder finder(trace);
+  for (const MemoryEvent* event : in_order(trace)) {
+    const Row inner = finder.at(event->track, event->time_ns);
+    visit(*event, inner == kNoRow || is_operator(spans.role[inner]) ? inner : spans.op[inner]);
+  }
 }
 
 std::vector<MemorySample> memory_samples(const Trace& trace) {

@@ -6,23 +6,23 @@
 namespace glassine::profiler {
 namespace {
 
-// What a span takes from its parent's self time.
-int64_t time_inside_parent(const Spans& spans, Row span) {
-  return std::max<int64_t>(
-      std::min(spans.end_ns(span), spans.end_ns(spans.parent[span])) - spans.start_ns[span], 0);
-}
-
 // Calls `add(operator, time, is_on_core)` for each task that an operator launched on a device.
 template <class Add>
 void for_each_launched(const Trace& trace, Add add) {
   const Spans& spans = trace.spans;
+  const Field names_core = trace.origin.producer == kGlassine ? Field::core : Field::task_type;
   for (Row span = 0; span < spans.size(); ++span) {
     if (spans.role[span] != Role::device || spans.op[span] == kNoRow || !spans.is_kernel(span)) continue;
-    add(spans.op[span], spans.duration_ns[span], trace.field(span, Field::task_type) == "AI_CORE");
+    add(spans.op[span], spans.duration_ns[span], trace.field(span, names_core) == "AI_CORE");
   }
 }
 
 }  // namespace
+
+int64_t time_inside_parent(const Spans& spans, Row span) {
+  return std::max<int64_t>(
+      std::min(spans.end_ns(span), spans.end_ns(spans.parent[span])) - spans.start_ns[span], 0);
+}
 
 std::vector<OperatorCall> operator_calls(const Trace& trace) {
   const Spans& spans = trace.spans;
@@ -55,6 +55,22 @@ std::vector<OperatorCall> operator_calls(const Trace& trace) {
   return calls;
 }
 
+std::vector<bool> repeated_calls(const Trace& trace) {
+  const Spans& spans = trace.spans;
+  FlatVector<uint8_t> children(spans.size(), 0);  // Counts up to 2.
+  for (const Row parent : spans.parent) {
+    if (parent != kNoRow && children[parent] < 2) ++children[parent];
+  }
+  std::vector<bool> repeats(spans.size());
+  for (Row span = 0; span < spans.size(); ++span) {
+    const Row parent = spans.parent[span];
+    if (parent != kNoRow && spans.name[parent] == spans.name[span] && children[parent] == 1 &&
+        spans.role[parent] == spans.role[span])
+      repeats[span] = true;
+  }
+  return repeats;
+}
+
 std::vector<OperatorTotal> operator_totals(const Trace& trace, DeviceTime device_time) {
   const Spans& spans = trace.spans;
   Groups<uint64_t, OperatorTotal> groups;
@@ -69,15 +85,7 @@ std::vector<OperatorTotal> operator_totals(const Trace& trace, DeviceTime device
     return is_operator(spans.role[span]) || spans.role[span] == Role::api;
   };
 
-  FlatVector<uint8_t> children(spans.size(), 0);  // Counts up to 2.
-  for (const Row parent : spans.parent) {
-    if (parent != kNoRow && children[parent] < 2) ++children[parent];
-  }
-  const auto repeats_parent = [&](Row span) {
-    const Row parent = spans.parent[span];
-    return parent != kNoRow && spans.name[parent] == spans.name[span] && children[parent] == 1 &&
-           spans.role[parent] == spans.role[span];
-  };
+  const std::vector<bool> repeats_parent = repeated_calls(trace);
   for (Row span = 0; span < spans.size(); ++span) {
     const Row parent = spans.parent[span];
     if (parent != kNoRow && is_listed(parent))
@@ -85,14 +93,14 @@ std::vector<OperatorTotal> operator_totals(const Trace& trace, DeviceTime device
     if (!is_listed(span)) continue;
     OperatorTotal& total = total_of(span);
     add_saturating(total.host_self_ns, spans.duration_ns[span]);
-    if (!repeats_parent(span)) total.durations.add(spans.duration_ns[span]);
+    if (!repeats_parent[span]) total.durations.add(spans.duration_ns[span]);
   }
 
   const bool has_device_time = device_time == DeviceTime::included;
   for (const OperatorCall& call : has_device_time ? operator_calls(trace) : trace.given.operator_calls) {
     OperatorTotal& total = call.span == kNoRow ? group(call.name, Role::op, {}) : total_of(call.span);
     add_saturating(total.device_self_ns, call.device_self_ns);
-    if (call.span == kNoRow || !repeats_parent(call.span))
+    if (call.span == kNoRow || !repeats_parent[call.span])
       add_saturating(total.device_total_ns, call.device_total_ns);
     if (call.span != kNoRow) continue;
     total.durations.add(call.host_total_ns);

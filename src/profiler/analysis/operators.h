@@ -7,9 +7,16 @@
 
 namespace glassine::profiler {
 
+// What a span takes from its parent's self time.
+int64_t time_inside_parent(const Spans& spans, Row span);
+
 // Each call of an operator or annotation, in order of time. Its self time leaves out the spans directly
 // inside.
 std::vector<OperatorCall> operator_calls(const Trace& trace);
+
+// As in PyTorch's `key_averages`, a call whose only child has the same name counts as one call. This tells
+// such children.
+std::vector<bool> repeated_calls(const Trace& trace);
 
 struct OperatorTotal {
   StringId name{}, category{};
@@ -20,8 +27,7 @@ struct OperatorTotal {
 
 enum class DeviceTime : uint8_t { left_out, included };
 
-// Operators, annotations and API calls by name, largest total first. As in PyTorch's `key_averages`, a call
-// whose only child has the same name counts as one call.
+// Operators, annotations and API calls by name, largest total first. Repeated calls count once.
 std::vector<OperatorTotal> operator_totals(const Trace& trace, DeviceTime device_time);
 
 // By level and name, largest total first.

@@ -21,7 +21,7 @@ std::vector<Covered> covered_before(const Trace& trace, const std::vector<int64_
     for (; span < spans.size() && spans.start_ns[span] < moment; ++span) {
       const StringId category = spans.category[span];
       if (!spans.is_kernel(span) &&
-          !compiles.get(category, [&] { return trace.strings[category] == "compile"; }))
+          !compiles.get(category, [&] { return trace.strings[category] == kCompileCategory; }))
         continue;
       const size_t first = spans.is_kernel(span) ? static_cast<size_t>(spans.kind[span]) - 1 : 3;
       for (size_t index = first; index < unions.size(); ++index)

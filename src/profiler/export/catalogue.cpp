@@ -4,9 +4,11 @@
 #include "profiler/analysis/kernels.h"
 #include "profiler/analysis/memory.h"
 #include "profiler/analysis/operators.h"
+#include "profiler/analysis/rates.h"
 #include "profiler/analysis/step_table.h"
 #include "profiler/analysis/steps.h"
 #include "profiler/export/vendor_tables.h"
+#include "profiler/trace/field_keys.h"
 
 namespace glassine::profiler {
 namespace {
@@ -145,6 +147,12 @@ Table kernels(RankTables& rank) {
       return own != StringId::empty || op(span) == kNoRow ? own : trace.field_id(op(span), field);
     };
   };
+  const auto rate = [&trace](double Rates::* member) {
+    return [&trace, member](Row span) { return rates_of(trace, span).*member; };
+  };
+  const auto count = [&trace](std::string_view key) {
+    return [&trace, key](Row span) { return hardware_count(trace, span, key); };
+  };
   return spans_where(rank, [&](Row span) { return all.is_kernel(span); })
       .add("kind", [&](Row span) { return name_of(all.kind[span]); })
       .add("device", [&](Row span) { return trace.device_of(span); })
@@ -164,6 +172,47 @@ Table kernels(RankTables& rank) {
       .add("block", [&](Row span) { return trace.field(span, Field::block); })
       .add("flops", [&](Row span) { return trace.number(span, Field::flops); })
       .add("bytes", [&](Row span) { return trace.number(span, Field::bytes); })
+      .add("operators", [&](Row span) { return trace.field(span, Field::ops); })
+      .add("flops_per_s", rate(&Rates::flops_per_s))
+      .add("bytes_per_s", rate(&Rates::bytes_per_s))
+      .add("roofline_share", rate(&Rates::roofline_share))
+      .add("bound", [&](Row span) { return trace.field(span, Field::bound); })
+      .add("cycles", count(kCycles))
+      .add("instructions", count(kInstructions))
+      .add("cache_misses", count(kCacheMisses))
+      .add("cache_references", count(kCacheReferences))
+      .take();
+}
+
+Table kernel_operators(RankTables& rank) {
+  const Spans& all = rank.trace.spans;
+  return by_rank(kernel_links(rank.trace), rank)
+      .add("kernel_id", [&](Link link) { return rank.id(link.target); })
+      .add("kernel", [&](Link link) { return all.name[link.target]; })
+      .add("operator_id", [&](Link link) { return rank.id(link.source); })
+      .add("operator", [&](Link link) { return all.name[link.source]; })
+      .add("is_main", [&](Link link) { return all.op[link.target] == link.source; })
+      .add("forward_id", [&](Link link) { return rank.id(rank.lineage().forward(link.source)); })
+      .add("module", [&](Link link) { return rank.lineage().module_name(link.source); })
+      .add("source", [&](Link link) { return rank.lineage().source(link.source); })
+      .take();
+}
+
+TableOf<Row> spans_of(RankTables& rank, std::string_view category) {
+  return spans_where(rank, [&](Row span) { return rank.trace.category_of(span) == category; });
+}
+
+Table markers(RankTables& rank) {
+  const Trace& trace = rank.trace;
+  return spans_of(rank, kMarkerCategory)
+      .add("domain", [&](Row span) { return trace.field(span, Field::domain); })
+      .add("is_range", [&](Row span) { return trace.spans.role[span] != Role::instant; })
+      .take();
+}
+
+Table compilations(RankTables& rank) {
+  return spans_of(rank, kCompileCategory)
+      .add("reason", [&](Row span) { return rank.trace.field(span, Field::reason); })
       .take();
 }
 
@@ -307,6 +356,8 @@ Table counters(RankTables& rank) {
       .add("series", &CounterSample::series)
       .add("time_ns", &CounterSample::time_ns)
       .add("value", &CounterSample::value)
+      .add("unit", &CounterSample::unit)
+      .add("step", [&](const CounterSample& row) { return rank.steps().at(row.time_ns); })
       .take();
 }
 
@@ -324,6 +375,7 @@ constexpr auto kTables = std::to_array<NamedTable>({
     {"step_times", device_steps},
     {"spans", spans},
     {"kernels", kernels},
+    {"kernel_operators", kernel_operators},
     {"kernel_totals", kernel_sums},
     {"op_types", op_types},
     {"operators", operators},
@@ -334,6 +386,8 @@ constexpr auto kTables = std::to_array<NamedTable>({
     {"allocations", allocations},
     {"memory", memory},
     {"data_loading", loading},
+    {"markers", markers},
+    {"compilations", compilations},
     {"counters", counters},
     {"metadata", metadata},
 });

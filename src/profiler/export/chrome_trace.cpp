@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <numeric>
 #include <queue>
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "profiler/analysis/rates.h"
 #include "profiler/trace/field_keys.h"
 
 namespace glassine::profiler {
@@ -219,7 +221,9 @@ class ChromeTraceWriter::RankWriter {
       if (spans_.role[span] != Role::device) continue;
       if (cause != kNoRow) add(cause, span, kLaunchFlow);
       // Otherwise the nesting leads to the operator.
-      if (op != kNoRow && spans_.track[op] != spans_.track[cause != kNoRow ? cause : span])
+      if (op == kNoRow) continue;
+      const bool was_traced_earlier = cause == kNoRow && spans_.end_ns(op) < spans_.end_ns(span);
+      if (was_traced_earlier || spans_.track[op] != spans_.track[cause != kNoRow ? cause : span])
         add(op, span, kOperatorFlow);
     }
     std::ranges::sort(arrows_, {}, [](const ArrowEnd& end) { return std::pair(end.span, end.id); });
@@ -238,7 +242,18 @@ class ChromeTraceWriter::RankWriter {
       else if (!more.empty())
         arguments_.insert(arguments_.size() - 1, more);
     }
-    if (!arguments_.empty()) out_.add(R"(,"args":)").add(arguments_);
+    if (arguments_.empty()) return;
+    out_.add(R"(,"args":)").add(std::string_view(arguments_).substr(0, arguments_.size() - 1));
+    if (trace_.wishes.rates && spans_.is_kernel(span)) write_rates(rates_of(trace_, span));
+    out_.add("}");
+  }
+
+  void write_rates(const Rates& rates) {
+    for (const auto& [key, value] : {std::pair(R"(,"GFLOP/s":)", rates.flops_per_s / 1e9),
+                                     std::pair(R"(,"GB/s":)", rates.bytes_per_s / 1e9),
+                                     std::pair(R"*(,"Roofline(%)":)*", 100 * rates.roofline_share)}) {
+      if (!std::isnan(value)) out_.add(key).add_real(std::round(value * 1000) / 1000);
+    }
   }
 
   void write_span(Row span) {
@@ -275,7 +290,13 @@ class ChromeTraceWriter::RankWriter {
       begin_timed('C', lanes_[sample.track].members.front(), sample.time_ns)
           .add(R"(,"name":)")
           .add(quoted(sample.name));
-      out_.add(R"(,"args":{)").add(quoted(sample.series)).add(":").add_real(sample.value).add("}}").spill();
+      const std::string& series = quoted(sample.series);
+      out_.add(R"(,"args":{)").add(std::string_view(series).substr(0, series.size() - 1));
+      if (sample.unit != StringId::empty) {
+        const std::string& unit = quoted(sample.unit);
+        out_.add(" (").add(std::string_view(unit).substr(1, unit.size() - 2)).add(")");
+      }
+      out_.add("\":").add_real(sample.value).add("}}").spill();
     }
     for (const MemoryEvent& event : trace_.memory_events) {
       begin_timed('i', lanes_[event.track].members.front(), event.time_ns)
@@ -349,13 +370,15 @@ ChromeTraceWriter::ChromeTraceWriter(TextBuffer& out, int64_t origin_ns, std::sp
 
 int64_t ChromeTraceWriter::add(const Trace& trace) { return RankWriter(*this, trace).write(); }
 
+void write_chrome_trace(const Trace& trace, TextBuffer& out) {
+  const int32_t rank = trace.rank();
+  ChromeTraceWriter writer(out, first_event_ns(trace), {&rank, 1});
+  writer.add(trace);
+  writer.finish();
+}
+
 void write_chrome_trace(const Trace& trace, const std::string& path) {
-  write_text_file(path, [&](TextBuffer& out) {
-    const int32_t rank = trace.rank();
-    ChromeTraceWriter writer(out, first_event_ns(trace), {&rank, 1});
-    writer.add(trace);
-    writer.finish();
-  });
+  write_text_file(path, [&](TextBuffer& out) { write_chrome_trace(trace, out); });
 }
 
 }  // namespace glassine::profiler

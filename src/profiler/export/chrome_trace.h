@@ -34,6 +34,7 @@ class ChromeTraceWriter {
   int64_t next_lane_id_ = 1, next_flow_id_ = 1;
 };
 
+void write_chrome_trace(const Trace& trace, TextBuffer& out);
 void write_chrome_trace(const Trace& trace, const std::string& path);
 
 }  // namespace glassine::profiler

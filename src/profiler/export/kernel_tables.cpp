@@ -4,7 +4,9 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "profiler/analysis/kernels.h"
+#include "profiler/analysis/rates.h"
 #include "profiler/export/vendor_tables.h"
+#include "profiler/trace/field_keys.h"
 
 namespace glassine::profiler {
 namespace {
@@ -76,6 +78,49 @@ Cell metric(std::string_view metrics, size_t index) {
   return text_or_na(metrics.substr(0, metrics.find('\t')));
 }
 
+Cell rounded_or_na(double number) {
+  return std::isnan(number) ? Cell{NotApplicable{}} : Cell{Rounded{number}};
+}
+
+template <class Test>
+bool any_kernel(const Trace& trace, Test test) {
+  for (Row span = 0; span < trace.spans.size(); ++span) {
+    if (trace.spans.is_kernel(span) && test(span)) return true;
+  }
+  return false;
+}
+
+void add_lineage_columns(TableOf<Launch>& table, const Trace& trace) {
+  for (const auto& [header, name] :
+       {std::pair("Operators", Field::ops), std::pair("Forward Operator", Field::forward_op),
+        std::pair("Cell Path", Field::cell), std::pair("Source Line", Field::source)}) {
+    const auto text = [&trace, field = name](Row span) { return trace.field(span, field); };
+    if (any_kernel(trace, [&](Row span) { return !text(span).empty(); }))
+      table.add(header, [text](const Launch& row) { return text_or_na(text(row.span)); });
+  }
+}
+
+void add_rate_columns(TableOf<Launch>& table, const Trace& trace) {
+  const auto rate = [&trace](double Rates::* member, double scale) {
+    return [&trace, member, scale](const Launch& row) {
+      return rounded_or_na(rates_of(trace, row.span).*member * scale);
+    };
+  };
+  table.add("GFLOP/s", rate(&Rates::flops_per_s, 1e-9))
+      .add("GB/s", rate(&Rates::bytes_per_s, 1e-9))
+      .add("Roofline(%)", rate(&Rates::roofline_share, 100))
+      .add("Roofline Bound",
+           [&trace](const Launch& row) { return text_or_na(trace.field(row.span, Field::bound)); });
+}
+
+void add_count_columns(TableOf<Launch>& table, const Trace& trace) {
+  for (const std::string_view key : {kCycles, kInstructions, kCacheMisses, kCacheReferences}) {
+    const auto count = [&trace, key](Row span) { return hardware_count(trace, span, key); };
+    if (any_kernel(trace, [&](Row span) { return count(span) != kUnknown; }))
+      table.add(key, [count](const Launch& row) { return number_or_na(count(row.span)); });
+  }
+}
+
 Table launch_table(const Trace& trace, const StepIndex& steps, bool has_step_column) {
   const Spans& spans = trace.spans;
   const auto types = std::make_shared<KernelTypes>(trace);
@@ -117,7 +162,12 @@ Table launch_table(const Trace& trace, const StepIndex& steps, bool has_step_col
     table.add(trace.metric_names[index], [&trace, index](const Launch& row) {
       return metric(trace.field(row.span, Field::metrics), index);
     });
-  return table.add("FLOPs", text(Field::flops)).add("Bytes", text(Field::bytes)).take();
+  table.add("FLOPs", text(Field::flops)).add("Bytes", text(Field::bytes));
+  if (trace.origin.producer != kGlassine) return table.take();
+  add_lineage_columns(table, trace);
+  if (trace.wishes.rates) add_rate_columns(table, trace);
+  add_count_columns(table, trace);
+  return table.take();
 }
 
 }  // namespace
@@ -140,6 +190,31 @@ Table kernel_details_table(const Trace& trace, const StepIndex& steps) {
     }
   }
   return table;
+}
+
+Table l2_cache_table(const Trace& trace, const StepIndex& steps) {
+  const auto count = [&trace](std::string_view key) {
+    return [&trace, key](const Launch& row) { return hardware_count(trace, row.span, key); };
+  };
+  const auto misses = count(kCacheMisses), references = count(kCacheReferences);
+  std::vector<Launch> rows =
+      trace.origin.producer == kGlassine ? launches(trace, steps) : std::vector<Launch>();
+  std::erase_if(rows, [&](const Launch& row) { return misses(row) == kUnknown; });
+  return TableOf(std::move(rows), trace.strings)
+      .add("Stream Id", [&](const Launch& row) { return trace.tracks[trace.spans.track[row.span]].stream; })
+      .add("Task Id", &Launch::task)
+      .add("Hit Rate",
+           [=](const Launch& row) {
+             if (references(row) <= 0) return rounded_or_na(NAN);
+             // The two counters are read one after the other, so misses can outnumber references.
+             const double missed = static_cast<double>(misses(row)) / static_cast<double>(references(row));
+             return rounded_or_na(std::max(1 - missed, 0.0));
+           })
+      .add("Victim Rate", [](const Launch& /*row*/) { return Cell{NotApplicable{}}; })
+      .add("Op Name", [&](const Launch& row) { return trace.spans.name[row.span]; })
+      .add(kCacheMisses, misses)
+      .add(kCacheReferences, references)
+      .take();
 }
 
 Table op_statistic_table(const Trace& trace) {

@@ -4,11 +4,13 @@
 
 #include "base/fail.h"
 #include "base/files.h"
+#include "base/output_folders.h"
 #include "base/text.h"
 #include "profiler/export/chrome_trace.h"
 #include "profiler/export/communication_json.h"
 #include "profiler/export/csv.h"
 #include "profiler/export/database.h"
+#include "profiler/export/indented_json.h"
 #include "profiler/export/vendor_tables.h"
 
 namespace glassine::profiler {
@@ -17,7 +19,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int kFolderFormat = 1;
-constexpr std::string_view kOurKey = "glassine";
+constexpr std::string_view kOurKey = "glassine", kOutput = "ASCEND_PROFILER_OUTPUT";
 
 constexpr std::string_view kNoKernels = "the source has no kernel with a time; record the device's activity";
 constexpr std::string_view kNoApiCalls =
@@ -37,28 +39,35 @@ std::string json_object(const std::map<std::string, std::string>& members) {
   return '{' + text + "\n}\n";
 }
 
+struct Style {
+  bool is_in_place = false, is_pretty = false;
+};
+
 class RankFolder {
  public:
-  RankFolder(const Trace& trace, const std::string& folder,
+  RankFolder(const Trace& trace, const std::string& folder, Style style,
              const std::function<void(std::string_view)>& begin_file)
-      : trace_(trace), folder_(folder), begin_file_(begin_file), steps_(trace) {}
+      : trace_(trace), style_(style), folder_(folder), begin_file_(begin_file), steps_(trace) {}
+
+  const fs::path& output() const { return output_; }
 
   std::vector<Gap> write(ExportTypes types) {
-    claim();
-    write_file_atomically(folder_ / "profiler_metadata.json", json_object(trace_.metadata));
+    if (!style_.is_in_place) claim();
+    remove_old_tables();
+    if (!style_.is_in_place || !trace_.metadata.empty())
+      write_file_atomically(folder_ / "profiler_metadata.json", json_object(trace_.metadata));
     const Communication collectives = communication(trace_, steps_);
     if (types.text) write_text(collectives);
     if (types.database) {
       if (trace_.spans.start_ns.empty()) gaps_.push_back({timeline_database_, kNoTimeline});
       write_timeline_database(trace_, begin(timeline_database_));
-      write_analysis_database(trace_, steps_, collectives, begin("analysis.db"));
+      write_analysis_database(trace_, steps_, collectives, begin(analysis_database_));
     }
     write_info();
     return std::move(gaps_);
   }
 
  private:
-  // Old tables go first, so that those of two traces never stand side by side.
   void claim() {
     std::error_code absent;
     const bool is_ours =
@@ -69,15 +78,20 @@ class RankFolder {
            fmt::format("'{}' holds files that Glassine did not write; choose another folder with -o",
                        folder_.native()));
     make_folders(folder_);
+  }
+
+  // They go first, so that those of two traces never stand side by side.
+  void remove_old_tables() const {
     write_info();
-    make_folders(output_);
+    make_folders_within(folder_, kOutput);
     for (const std::string_view name :
          Words{"kernel_details.csv", "op_statistic.csv", "api_statistic.csv", "operator_details.csv",
                "step_trace_time.csv", "operator_memory.csv", "memory_record.csv", "dataset.csv",
-               "communication.json", "communication_matrix.json", "trace_view.json", "analysis.db",
+               "communication.json", "communication_matrix.json", "trace_view.json", analysis_database_,
                timeline_database_}) {
-      fs::remove(output_ / name, absent);
+      remove_within(output_, name);
     }
+    for (const CaptureTable& table : capture_tables()) remove_within(output_, table.file);
   }
 
   std::string begin(std::string_view name) {
@@ -88,13 +102,16 @@ class RankFolder {
   // An empty table keeps its header, so that scripts need no special case.
   void write_table(const char* name, const Table& table, std::string_view reason) {
     if (table.rows == 0) gaps_.push_back({name, reason});
-    write_csv(table, begin(name));
+    if (table.rows > 0 || !style_.is_in_place) write_csv(table, begin(name));
   }
 
   void write_json(const char* name, bool is_empty, std::string_view reason,
                   const std::function<void(TextBuffer&)>& write) {
     if (is_empty) return gaps_.push_back({name, reason});
-    write_text_file(begin(name), write);
+    write_text_file(begin(name), [&](TextBuffer& out) {
+      if (!style_.is_pretty) return write(out);
+      write_indented(out, write);
+    });
   }
 
   void write_text(const Communication& collectives) {
@@ -111,8 +128,13 @@ class RankFolder {
     write_table("operator_details.csv", operator_details_table(trace_), kNoOperators);
     write_table("operator_memory.csv", operator_memory_table(trace_), kNoMemory);
     write_table("memory_record.csv", memory_record_table(trace_), kNoMemory);
-    if (trace_.spans.start_ns.empty()) return gaps_.push_back({"trace_view.json", kNoTimeline});
-    write_chrome_trace(trace_, begin("trace_view.json"));
+    for (const auto& [name, make] :
+         trace_.origin.producer == kGlassine ? capture_tables() : std::span<const CaptureTable>()) {
+      if (const Table table = make(trace_, steps_); table.rows > 0) write_csv(table, begin(name));
+    }
+    write_json("trace_view.json",
+               trace_.spans.start_ns.empty() && trace_.counters.empty() && !style_.is_in_place, kNoTimeline,
+               [&](TextBuffer& out) { write_chrome_trace(trace_, out); });
   }
 
   void write_info() const {
@@ -123,6 +145,10 @@ class RankFolder {
                           json_string(gap.reason));
     std::map<std::string, std::string> members = trace_.settings;
     members["rank_id"] = std::to_string(trace_.rank());
+    if (style_.is_in_place) {
+      members["ms_profiler_info"] = fmt::format(R"({{"rank_id": {}, "device_id": {}}})", trace_.rank(),
+                                                trace_.tracks.empty() ? 0 : trace_.tracks.front().device);
+    }
     members[std::string(kOurKey)] =
         fmt::format(R"({{"format": {}, "producer": {}, "sources": [{}], "missing_or_empty": {{{}}}}})",
                     kFolderFormat, json_string(trace_.origin.producer), sources, gaps);
@@ -130,9 +156,12 @@ class RankFolder {
   }
 
   const Trace& trace_;
-  fs::path folder_, output_ = folder_ / "ASCEND_PROFILER_OUTPUT",
+  Style style_;
+  fs::path folder_, output_ = folder_ / kOutput,
                     info_ = folder_ / fmt::format("profiler_info_{}.json", trace_.rank());
-  std::string timeline_database_ = fmt::format("ascend_pytorch_profiler_{}.db", trace_.rank());
+  std::string timeline_database_ =
+      fmt::format("ascend_{}_profiler_{}.db", style_.is_in_place ? "mindspore" : "pytorch", trace_.rank());
+  std::string_view analysis_database_ = style_.is_in_place ? "communication_analyzer.db" : "analysis.db";
   const std::function<void(std::string_view)>& begin_file_;
   StepIndex steps_;
   std::vector<Gap> gaps_;
@@ -144,7 +173,15 @@ std::string rank_folder_name(int32_t rank) { return fmt::format("rank_{}_ascend_
 
 std::vector<Gap> write_rank_folder(const Trace& trace, const std::string& folder, ExportTypes types,
                                    const std::function<void(std::string_view)>& begin_file) {
-  return RankFolder(trace, folder, begin_file).write(types);
+  return RankFolder(trace, folder, {}, begin_file).write(types);
+}
+
+std::string complete_rank_folder(const Trace& trace, const std::string& folder, ExportTypes types,
+                                 bool is_pretty) {
+  const std::function<void(std::string_view)> ignore = [](std::string_view /*name*/) {};
+  RankFolder writer(trace, folder, {.is_in_place = true, .is_pretty = is_pretty}, ignore);
+  writer.write(types);
+  return writer.output();
 }
 
 }  // namespace glassine::profiler

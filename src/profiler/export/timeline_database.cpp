@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "profiler/analysis/kernels.h"
 #include "profiler/analysis/memory.h"
+#include "profiler/export/catalogue.h"
 #include "profiler/export/database.h"
 #include "profiler/export/sqlite_writer.h"
 #include "profiler/export/vendor_tables.h"
@@ -413,12 +414,22 @@ class TimelineDatabase {
   Codes transports_ = Codes::counting({"SDMA", "RDMA", "LOCAL"});
 };
 
+// What our captures hold beyond the vendor's schema, as queries show it.
+void add_query_tables(const Trace& trace, SqliteWriter& database) {
+  RankTables rank(trace, 0);
+  for (const auto& [name, make] : catalogue()) {
+    if (!is_any_of(name, {"kernels", "kernel_operators", "markers", "compilations", "counters"})) continue;
+    database.add("glassine_" + std::string(name), make(rank));
+  }
+}
+
 }  // namespace
 
 void write_timeline_database(const Trace& trace, const std::string& path) {
   AtomicFile file(path);
   SqliteWriter database(file.draft(), '\'' + path + '\'');
   TimelineDatabase(trace, database).write();
+  if (trace.origin.producer == kGlassine) add_query_tables(trace, database);
   database.commit();
   file.commit();
 }

@@ -1,5 +1,7 @@
 #include "profiler/export/vendor_tables.h"
 
+#include <ranges>
+
 #include "profiler/analysis/memory.h"
 #include "profiler/analysis/operators.h"
 #include "profiler/analysis/step_table.h"
@@ -46,8 +48,8 @@ Table api_statistic_table(const Trace& trace) {
 }
 
 Table operator_details_table(const Trace& trace) {
-  return TableOf(operator_calls(trace), trace.strings)
-      .add("Name", &OperatorCall::name)
+  TableOf table(operator_calls(trace), trace.strings);
+  table.add("Name", &OperatorCall::name)
       .add("Input Shapes", &OperatorCall::shapes)
       .add("Call Stack", &OperatorCall::stack)
       .add("Host Self Duration(us)", duration_in(&OperatorCall::host_self_ns))
@@ -55,8 +57,20 @@ Table operator_details_table(const Trace& trace) {
       .add("Device Self Duration(us)", duration_in(&OperatorCall::device_self_ns))
       .add("Device Total Duration(us)", duration_in(&OperatorCall::device_total_ns))
       .add("Device Self Duration With AICore(us)", duration_in(&OperatorCall::core_self_ns))
-      .add("Device Total Duration With AICore(us)", duration_in(&OperatorCall::core_total_ns))
-      .take();
+      .add("Device Total Duration With AICore(us)", duration_in(&OperatorCall::core_total_ns));
+  for (const auto& [header, name] :
+       {std::pair("Forward Operator", Field::forward_op), std::pair("Cell Path", Field::cell)}) {
+    const auto text = [&trace, field = name](Row span) {
+      return span == kNoRow ? "" : trace.field(span, field);
+    };
+    const auto has_text = [&](Row span) {
+      return is_operator(trace.spans.role[span]) && !text(span).empty();
+    };
+    if (trace.origin.producer == kGlassine &&
+        std::ranges::any_of(std::views::iota(Row{0}, trace.spans.size()), has_text))
+      table.add(header, [text](const OperatorCall& call) { return text(call.span); });
+  }
+  return table.take();
 }
 
 Table step_trace_time_table(const Trace& trace, const StepIndex& steps) {

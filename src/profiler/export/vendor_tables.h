@@ -1,6 +1,8 @@
 // The tables of msprof, torch_npu and MindSpore, with their headers and spellings. Each refers to the trace.
 #pragma once
 
+#include <span>
+
 #include "profiler/analysis/step_index.h"
 #include "profiler/export/table.h"
 
@@ -8,6 +10,7 @@ namespace glassine::profiler {
 
 Table op_summary_table(const Trace& trace, const StepIndex& steps);
 Table kernel_details_table(const Trace& trace, const StepIndex& steps);
+Table l2_cache_table(const Trace& trace, const StepIndex& steps);
 Table op_statistic_table(const Trace& trace);
 Table api_statistic_table(const Trace& trace);
 Table operator_details_table(const Trace& trace);
@@ -15,6 +18,13 @@ Table step_trace_time_table(const Trace& trace, const StepIndex& steps);
 Table operator_memory_table(const Trace& trace);
 Table memory_record_table(const Trace& trace);
 Table dataset_table(const Trace& trace);
+
+// The tables that only our own captures fill. They are written where they have rows.
+struct CaptureTable {
+  std::string_view file;
+  Table (*make)(const Trace& trace, const StepIndex& steps);
+};
+std::span<const CaptureTable> capture_tables();
 
 // The vendors' "no id".
 constexpr int64_t kNoId = UINT32_MAX;

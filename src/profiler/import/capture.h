@@ -6,7 +6,7 @@
 namespace glassine::profiler {
 
 std::optional<Identity> sniff_capture(const Head& head);
-// One file for each process. Throws only if none can be used.
+// The files of one rank's processes. Throws only if none can be used.
 void read_captures(Paths paths, Reading& reading);
 
 }  // namespace glassine::profiler

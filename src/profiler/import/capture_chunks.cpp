@@ -37,6 +37,13 @@ format::FileHeader read_header(std::string_view file, const std::string& path) {
                    header.version, format::kVersion));
 }
 
+void add_settings(std::string_view payload, CaptureSettings& settings) {
+  for (format::FieldReader fields(payload); fields.ok() && !fields.rest().empty();) {
+    const std::string_view key = fields.text(), value = fields.text();
+    if (fields.ok()) settings[key] = value;
+  }
+}
+
 class Splitter {
  public:
   Splitter(std::string_view file, const std::string& path, Warnings& warnings)
@@ -46,6 +53,8 @@ class Splitter {
     warnings_.raise(kDropped, path_, static_cast<int64_t>(header_.dropped_events));
     if (header_.closed == 0) warnings_.raise(kIncomplete, path_);
     if (file_.size() < header_.length) warnings_.raise(kTruncated, at(file_.size()));
+    chunks_.is_closed = header_.closed != 0;
+    chunks_.is_whole = header_.dropped_events == 0;
 
     bool lost_track = false;
     for (size_t offset = sizeof header_; offset + sizeof(format::ChunkHeader) <= file_.size();) {
@@ -72,7 +81,9 @@ class Splitter {
   bool was_finished(size_t offset) const { return offset < header_.length; }
 
   void report_damage(size_t offset) {
-    if (was_finished(offset)) warnings_.raise(kDamagedCapture, at(offset));
+    if (!was_finished(offset)) return;
+    warnings_.raise(kDamagedCapture, at(offset));
+    chunks_.is_whole = false;
   }
 
   void take_chunk(const format::ChunkHeader& chunk, std::string_view payload, size_t offset) {
@@ -92,7 +103,7 @@ class Splitter {
 
   // Types that a later release added are passed over.
   void take_sound_payload(format::ChunkType type, std::string_view payload) {
-    if (type == format::ChunkType::settings) chunks_.settings = payload;
+    if (type == format::ChunkType::settings) add_settings(payload, chunks_.settings);
     if (type == format::ChunkType::site) chunks_.sites.push_back(payload);
     if (type == format::ChunkType::events) take_events(payload);
     if (type == format::ChunkType::clock && payload.size() >= sizeof(format::ClockSample)) {
@@ -146,6 +157,21 @@ class Splitter {
 
 CaptureChunks split_capture(std::string_view file, const std::string& path, Warnings& warnings) {
   return Splitter(file, path, warnings).split();
+}
+
+CaptureSettings opening_settings(std::string_view head) {
+  CaptureSettings settings;
+  for (size_t offset = sizeof(format::FileHeader); offset + sizeof(format::ChunkHeader) <= head.size();) {
+    format::FieldReader fields(head.substr(offset));
+    const auto chunk = fields.number<format::ChunkHeader>();
+    if (chunk.header_checksum != format::checksum_of(chunk)) break;
+    const std::string_view payload = fields.rest().substr(0, chunk.size);
+    if (chunk.type == format::ChunkType::settings &&
+        (payload.size() < chunk.size || checksum(payload) == chunk.payload_checksum))
+      add_settings(payload, settings);
+    offset += sizeof chunk + format::padded(chunk.size);
+  }
+  return settings;
 }
 
 }  // namespace glassine::profiler

@@ -33,6 +33,7 @@ struct Identity {
   std::optional<int32_t> rank, world_size;
   std::vector<int32_t> parts;  // The ranks of a file that holds several.
   int64_t started_ns = kUnknown;
+  std::string process;      // Tells a capture's host and process from others.
   bool is_derived = false;  // We wrote it from another trace.
 };
 

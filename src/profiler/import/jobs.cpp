@@ -47,24 +47,28 @@ int64_t modified_ns(const std::string& path) {
              : 0;
 }
 
-// Only reading a recording shows its steps and times.
-Candidate examine(Recording recording, LoadOptions options) {
+// Only reading a recording shows its steps and times. Of our own, only those of one process need that.
+Candidate examine(Recording recording, LoadOptions options, bool shares_process) {
   Candidate candidate{.recording = std::move(recording)};
   const Source& first = candidate.recording.sources.front();
-  if (candidate.is_ours()) {
-    candidate.newest_ns = first.identity.started_ns;
+  if (candidate.is_ours() && !shares_process) {
+    candidate.origin = {.producer = std::string(kGlassine), .world_size = candidate.recording.world_size};
+    candidate.newest_ns = std::clamp<int64_t>(first.identity.started_ns, 0, kLatestNs);
+    candidate.extent = {candidate.newest_ns, candidate.newest_ns};
     return candidate;
   }
   options.depth = Depth::summary;
   Warnings told_later;
   const Trace trace = load({&candidate.recording, 1}, options, told_later);
-  if (trace.events == 0) throw Error(ErrorKind::value, "'" + first.path + "' holds no whole event");
+  if (trace.events == 0 && !candidate.is_ours())
+    throw Error(ErrorKind::value, "'" + first.path + "' holds no whole event");
   candidate.origin = trace.origin;
   candidate.recording.rank = trace.origin.rank;
   candidate.events = trace.events;
   for (const Step& step : trace.steps) candidate.steps.insert(step.number);
   candidate.extent = wall_clock_extent(trace);
   candidate.newest_ns = candidate.extent.empty() ? modified_ns(first.path) : candidate.extent.end_ns;
+  if (candidate.is_ours()) candidate.newest_ns = first.identity.started_ns;
   return candidate;
 }
 
@@ -101,7 +105,7 @@ void number_concurrent_processes(std::vector<Candidate>& candidates, Warnings& w
   using Process = std::vector<Candidate*>;
   std::map<std::pair<std::string, std::string>, std::map<std::pair<std::string, int64_t>, Process>> folders;
   for (Candidate& candidate : candidates) {
-    if (!candidate.recording.rank && !candidate.extent.empty())
+    if (!candidate.recording.rank && !candidate.extent.empty() && !candidate.is_ours())
       folders[{candidate.recording.folder, candidate.origin.producer}][candidate.process()].push_back(
           &candidate);
   }
@@ -131,8 +135,7 @@ class Job {
 
   // Takes an older job whose every rank it lacks or goes on from.
   bool absorb(const Job& older) {
-    if (newest_->is_ours() || older.newest_->is_ours() || newest_->kind() != older.newest_->kind())
-      return false;
+    if (newest_->kind() != older.newest_->kind()) return false;
     const fs::path folder = newest_->recording.folder, other_folder = older.newest_->recording.folder;
     const bool is_dated = !extent_.empty() && !older.extent_.empty();
     const bool is_near =
@@ -233,9 +236,15 @@ std::vector<Run> separate_jobs(std::vector<Recording> recordings, const LoadOpti
   }
   options.begin("Telling runs apart", file_bytes(recordings));
   std::vector<Candidate> candidates;
+  const auto process_of = [](const Recording& recording) {
+    return recording.sources.front().identity.process;
+  };
+  std::map<std::string, int> recordings_of;
+  for (const Recording& recording : recordings) ++recordings_of[process_of(recording)];
   for (Recording& recording : recordings) {
+    const bool shares_process = recordings_of[process_of(recording)] > 1;
     try {
-      candidates.push_back(examine(std::move(recording), options));
+      candidates.push_back(examine(std::move(recording), options, shares_process));
     } catch (const Error& error) {
       warnings.raise(kUnreadable, error.what());
     }

@@ -6,6 +6,7 @@
 #include "profiler/import/dialects/dialects.h"
 #include "profiler/import/json/document.h"
 #include "profiler/import/search.h"
+#include "profiler/trace/places.h"
 
 namespace glassine::profiler {
 namespace {
@@ -213,6 +214,7 @@ Trace load(std::span<const Recording> recordings, const LoadOptions& options, Wa
   options.advance(0);
   link_spans(trace, std::move(reading.links), warnings, options.threads);
   options.advance(0);
+  if (recordings.front().family == Family::capture && reading.is_full()) hand_down_places(trace);
   collect_steps(trace);
   check_instants(trace, warnings);
   find_process(trace);

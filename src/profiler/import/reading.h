@@ -9,6 +9,11 @@
 
 namespace glassine::profiler {
 
+inline constexpr WarningKind kUnpaired{
+    "unpaired_event", Severity::note,
+    "Begins without an end were extended to the end of the trace, and ends without "
+    "a begin became instants."};
+
 enum class Depth : uint8_t {
   summary,  // Only what a summary needs: no arguments, shapes, stacks, counters or backward links.
   full,

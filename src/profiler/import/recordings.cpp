@@ -47,18 +47,18 @@ class Grouping {
       } else if (family == Family::cluster) {
         add_recording(folder, family, std::move(sources));
       } else {
-        const std::string suffix = '/' + std::string(recorder::format::kCaptureSubfolder);
-        const std::string run = folder.ends_with(suffix) && folder != suffix
-                                    ? folder.substr(0, folder.size() - suffix.size())
-                                    : folder;
+        const CaptureFolders around = capture_folders(folder);
+        const std::string run = around.outermost().empty() ? folder : around.outermost();
         our_runs.insert(fs::weakly_canonical(run));
-        add_recording(sources.size() == 1 && run == folder ? sources.front().path : run, family,
-                      std::move(sources));
+        add_captures(sources.size() == 1 && run == folder ? sources.front().path : run, std::move(sources));
       }
     }
     for (auto& [place, sources] : vendor_) {
       // The tables beside our captures were made from them.
-      if (our_runs.empty() || !our_runs.contains(fs::weakly_canonical(place.root)))
+      const fs::path root = our_runs.empty() ? fs::path() : fs::weakly_canonical(place.root);
+      const bool is_further_rank = root.filename().native().starts_with("rank_") &&
+                                   root.parent_path().filename().native().starts_with("PROF_");
+      if (!our_runs.contains(is_further_rank ? root.parent_path() : root))
         add_vendor(place, std::move(sources));
     }
     drop_digests();
@@ -85,6 +85,17 @@ class Grouping {
       recordings_.push_back(recording);
     }
     return nullptr;
+  }
+
+  // A process that names no rank, such as the launcher, goes with the lowest.
+  void add_captures(const std::string& path, std::vector<Source> sources) {
+    std::map<std::optional<int32_t>, std::vector<Source>> ranks;
+    for (Source& source : sources) ranks[source.identity.rank].push_back(std::move(source));
+    if (ranks.size() > 1 && ranks.contains(std::nullopt)) {
+      std::ranges::move(ranks.begin()->second, std::back_inserter(std::next(ranks.begin())->second));
+      ranks.erase(ranks.begin());
+    }
+    for (auto& [rank, files] : ranks) add_recording(path, Family::capture, std::move(files));
   }
 
   // JAX writes each host's capture as <host>.xplane.pb and <host>.trace.json.gz, and may add a third form.
@@ -154,6 +165,24 @@ class Grouping {
 };
 
 }  // namespace
+
+CaptureFolders capture_folders(const std::string& folder) {
+  // The path as it was given serves as long as it names the folder above.
+  const auto parent_of = [](const fs::path& path) {
+    const fs::path parent = path.parent_path();
+    std::error_code ignored;
+    return is_any_of(parent.filename().native(), {"", ".", ".."})
+               ? fs::weakly_canonical(fs::absolute(path), ignored).parent_path()
+               : parent;
+  };
+  const fs::path data = parent_of(fs::path(folder) / "file"), host = parent_of(data);
+  if (host.filename() / data.filename() != recorder::format::kCaptureSubfolder) return {};
+  const fs::path run = parent_of(host), rank = parent_of(run);
+  std::error_code ignored;
+  const bool is_rank = rank.filename().native().ends_with("_ascend_ms") ||
+                       fs::exists(rank / "ASCEND_PROFILER_OUTPUT", ignored);
+  return {run, is_rank ? rank : fs::path()};
+}
 
 int64_t file_bytes(std::span<const Recording> recordings) {
   int64_t bytes = 0;

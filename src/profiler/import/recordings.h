@@ -19,6 +19,15 @@ struct Recording {
 
 std::vector<Recording> group_recordings(std::vector<Source> sources);
 
+// The folders around one that holds our captures. Each is empty if there is none.
+struct CaptureFolders {
+  std::string run;   // PROF_*.
+  std::string rank;  // *_ascend_ms, which the profiler's API makes around it.
+
+  const std::string& outermost() const { return rank.empty() ? run : rank; }
+};
+CaptureFolders capture_folders(const std::string& folder);
+
 // The size of their files, some of which may not need reading.
 int64_t file_bytes(std::span<const Recording> recordings);
 

@@ -43,4 +43,17 @@ void Arguments::append_to(std::string& text, ArgumentsId id) const {
   text += pattern;
 }
 
+std::optional<int64_t> Arguments::integer(ArgumentsId id, std::string_view key) const {
+  const char* next = &bytes_[static_cast<size_t>(id)];
+  std::string_view pattern = patterns_[static_cast<StringId>(protozero::decode_varint(&next, bytes_.end()))];
+  for (size_t hole = pattern.find(kHole); hole != std::string_view::npos; hole = pattern.find(kHole)) {
+    const int64_t value = protozero::decode_zigzag64(protozero::decode_varint(&next, bytes_.end()));
+    std::string_view before = pattern.substr(0, hole);
+    before = before.substr(0, before.rfind('"'));
+    if (before.substr(before.rfind('"') + 1) == key) return value;
+    pattern.remove_prefix(hole + 1);
+  }
+  return std::nullopt;
+}
+
 }  // namespace glassine::profiler

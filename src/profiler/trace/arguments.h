@@ -29,6 +29,9 @@ class Arguments {
   // Appends the object to `text`, or nothing for `none`.
   void append_to(std::string& text, ArgumentsId id) const;
 
+  // The integer under `key`, if the object has one.
+  std::optional<int64_t> integer(ArgumentsId id, std::string_view key) const;
+
  private:
   void add_varint(uint64_t value);
 

@@ -39,6 +39,15 @@ enum class Field : uint8_t {
   hlo_op,
   step,
   level,  // Of an API call.
+  // Of our own captures.
+  cell,        // Its path.
+  source,      // A kernel's line of Python.
+  ops,         // The names of those that a kernel computes, separated by ';'.
+  forward_op,  // The name of the op that backward work differentiates.
+  reason,      // Of a compilation.
+  domain,      // Of a marker.
+  roofline,    // The ns that a kernel takes at this machine's limit.
+  bound,       // Which limit that is: "compute" or "memory".
   // Collectives and their tasks.
   collective,
   group,

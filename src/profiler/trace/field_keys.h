@@ -49,6 +49,14 @@ constexpr auto kFieldKeys = std::to_array<FieldKey>({
     {"step_num", Field::step, true},
     {"Iteration ID", Field::step, true},
     {"level", Field::level},
+    {"Cell Path", Field::cell},
+    {"Source Line", Field::source},
+    {"Operators", Field::ops},
+    {"Forward Operator", Field::forward_op},
+    {"Reason", Field::reason},
+    {"Marker Domain", Field::domain},
+    {"Roofline Time(ns)", Field::roofline},
+    {"Roofline Bound", Field::bound},
     {"Collective name", Field::collective},
     {"Process Group Name", Field::group},
     {"Group size", Field::group_size},
@@ -62,5 +70,9 @@ constexpr auto kFieldKeys = std::to_array<FieldKey>({
     {"src rank", Field::source_rank},
     {"dst rank", Field::target_rank},
 });
+
+// A kernel's hardware counts differ from call to call, so they are arguments and not fields.
+constexpr std::string_view kCycles = "Cycles", kInstructions = "Instructions", kCacheMisses = "Cache Misses",
+                           kCacheReferences = "Cache References";
 
 }  // namespace glassine::profiler

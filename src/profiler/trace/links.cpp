@@ -253,7 +253,7 @@ void link_spans(Trace& trace, PendingLinks links, Warnings& warnings, int thread
     for (FlatVector<Keyed>& correlated : links.correlations)
       join_launches(spans, std::move(correlated), links);
   };
-  run_tasks({[&] { order = spans.order_by_time(); }, join},
+  run_tasks({[&] { order = spans.order_by_time(links.later_is_outer); }, join},
             spans.size() < kRowsWorthThreads ? 1 : std::min(threads, 2));
   const FlatVector<Row> new_rows = spans.reorder(std::exchange(order, {}), threads);
   for (FlatVector<Row>* column : {&spans.parent, &spans.op, &spans.cause})

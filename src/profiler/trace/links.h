@@ -32,10 +32,6 @@ struct Keyed {
 
 // Rows are those before the trace is sorted.
 struct PendingLinks {
-  struct Link {
-    Row source, target;
-  };
-
   FlatVector<Link> launches, operators, backwards;
   FlatVector<LinkEnd> ends;
   // A list for each reading. A device task was launched by the API call that has its key.
@@ -44,6 +40,8 @@ struct PendingLinks {
   FlatVector<Keyed> forward_sequences, backward_sequences;
   // A device lane holds one range for each operator, so the ranges inside others repeat their time.
   bool nested_kernels_repeat = false;
+  // Spans were recorded as they ended, so of two with the same times the later is around the earlier.
+  bool later_is_outer = false;
 };
 
 // Sorts the spans, nests them and fills their links. Operators keep the kind that their importer gave them

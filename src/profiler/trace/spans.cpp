@@ -44,13 +44,16 @@ void Spans::set_arguments(Row row, ArgumentsId id) {
 
 void Spans::truncate(Row rows) {
   for_each_column(*this, [rows](auto& column) { column.truncate(rows); });
+  fused.erase_if([rows](Link link) { return link.source >= rows || link.target >= rows; });
 }
 
-FlatVector<Row> Spans::order_by_time() const {
+FlatVector<Row> Spans::order_by_time(bool later_is_outer) const {
   return order_by_key(
       size(), [this](Row row) { return start_ns[row]; },
-      [this](Row a, Row b) {
-        return duration_ns[a] != duration_ns[b] ? duration_ns[a] > duration_ns[b] : a < b;
+      [this, later_is_outer](Row a, Row b) {
+        return duration_ns[a] != duration_ns[b] ? duration_ns[a] > duration_ns[b]
+               : later_is_outer                 ? b < a
+                                                : a < b;
       });
 }
 
@@ -73,6 +76,8 @@ FlatVector<Row> Spans::reorder(const FlatVector<Row>& order, int threads) {
   for (FlatVector<Row>* links : {&parent, &op, &cause}) {
     for (Row& link : *links) link = link == kNoRow ? kNoRow : new_rows[link];
   }
+  for (Link& link : fused) link = {new_rows[link.source], new_rows[link.target]};
+  fused.erase_if([](Link link) { return link.source == kNoRow || link.target == kNoRow; });
   return new_rows;
 }
 

@@ -62,6 +62,13 @@ struct Span {
   ArgumentsId arguments{};
 };
 
+struct Link {
+  Row source, target;
+};
+
+// The categories that have a meaning in our own captures.
+constexpr std::string_view kCellCategory = "cell", kMarkerCategory = "mstx", kCompileCategory = "compile";
+
 // One column for each field of Span, and the links between spans.
 struct Spans {
   FlatVector<int64_t> start_ns, duration_ns;
@@ -77,6 +84,8 @@ struct Spans {
   FlatVector<Row> parent;  // The innermost span around it on its track. Python frames nest apart.
   FlatVector<Row> op;      // The innermost operator or annotation around it, or around its launch.
   FlatVector<Row> cause;   // A task's launch, a transfer's collective, a backward operator's forward one.
+  // From each op that a compiled kernel computes to that kernel. A kernel's are together, the main op first.
+  FlatVector<Link> fused;
 
   Row size() const { return static_cast<Row>(start_ns.size()); }
   int64_t end_ns(Row row) const { return start_ns[row] + duration_ns[row]; }
@@ -87,8 +96,9 @@ struct Spans {
   void set_arguments(Row row, ArgumentsId id);
   void truncate(Row rows);
 
-  // By start and then longest first, so that a span comes before those inside it. Ties keep their order.
-  FlatVector<Row> order_by_time() const;
+  // By start and then longest first, so that a span comes before those inside it. Ties keep their order,
+  // unless `later_is_outer`.
+  FlatVector<Row> order_by_time(bool later_is_outer = false) const;
 
   // Keeps the rows of `order`, in that order. Returns the new row of each old one, or kNoRow.
   FlatVector<Row> reorder(const FlatVector<Row>& order, int threads = 1);

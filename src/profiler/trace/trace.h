@@ -50,6 +50,7 @@ struct CounterSample {
   double value = 0;
   StringId name{}, series{};
   uint32_t track = 0;
+  StringId unit{};
 };
 
 // A point of an arrow whose meaning is not known. It is kept for viewers.
@@ -74,9 +75,17 @@ struct Origin {
   bool is_derived = false;  // We wrote it from another trace.
 };
 
+// What a capture asks of its analysis.
+struct Wishes {
+  bool rates = false;  // Of each kernel.
+  std::string export_type;
+  std::optional<bool> simplifies;
+};
+
 // One rank's recording.
 struct Trace {
   Origin origin;
+  Wishes wishes;
   int64_t events = 0;  // Read from the files, including those that became no span.
   std::vector<std::string> files;
   std::vector<std::string> losses;  // The codes of the warnings that say it is not whole.
@@ -103,6 +112,7 @@ struct Trace {
   int32_t rank() const { return origin.rank.value_or(0); }
   int32_t device_of(Row span) const { return tracks[spans.track[span]].device; }
   std::string_view name_of(Row span) const { return strings[spans.name[span]]; }
+  std::string_view category_of(Row span) const { return strings[spans.category[span]]; }
   StringId field_id(Row span, Field field) const { return details.get(spans.detail[span], field); }
   std::string_view field(Row span, Field field) const { return strings[field_id(span, field)]; }
   // kUnknown unless the field is a whole number.

@@ -11,10 +11,6 @@ namespace {
 constexpr WarningKind kUntimed{"untimed_event", Severity::note,
                                "Events have a time and a duration of 0. Kernels among them are counted, but "
                                "none has a place on the timeline."};
-constexpr WarningKind kUnpaired{
-    "unpaired_event", Severity::note,
-    "Begins without an end were extended to the end of the trace, and ends without "
-    "a begin became instants."};
 
 // "[[64,3],[],[8]]" as "64,3;;8", and "[1,2,3]" as "1,2,3" if `separator` is a comma.
 std::string flatten(std::string_view array, char separator) {

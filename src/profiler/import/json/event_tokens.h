@@ -62,6 +62,7 @@ struct EventTokens {
   std::vector<int64_t> integers;
   std::vector<std::pair<Token, Token>> scalars;
 };
+static_assert(EventTokens::slot(Member::kind) < 64);
 
 static_assert(EventTokens::slot(Member::kind) < 64);
 

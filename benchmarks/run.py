@@ -18,6 +18,7 @@ import numpy as np
 import analysis
 import glassine as gs
 import model_rows
+import recording
 from mlp import BATCH, CONTENDERS, SIZES
 from workers import ROOT, THREAD_COUNTS, Row, Worker, held_to, verdict
 
@@ -127,6 +128,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     **model_rows.BENCHMARKS,
     "coverage": coverage,
     "span": span,
+    "recording": recording.rows,
     "analysis": analysis.rows,
 }
 
@@ -140,7 +142,7 @@ def main() -> None:
     print(f"{processor}, {gs.runtime.instruction_set()}; medians of alternating rounds\n")
     for name in [only] if only else BENCHMARKS:
         for label, contender, figure, note in BENCHMARKS[name]():
-            print(f"{label:<16}{contender:<17}{figure:>9}  {note}".rstrip(), flush=True)
+            print(f"{label:<16}{contender:<18}{figure:>9}  {note}".rstrip(), flush=True)
 
 
 if __name__ == "__main__":

@@ -23,8 +23,8 @@ install_torch() {
     touch .peers/torch/installed
   fi
   # What the examples with real weights need, and GPT-2 as PyTorch's users know it.
-  .peers/torch/bin/python -c 'import importlib.util as u; assert u.find_spec("transformers") and u.find_spec("PIL")' 2>/dev/null ||
-    pip_in torch 'transformers>=4.50,<6' 'pillow>=10' 'ml_dtypes>=0.5,<1'
+  .peers/torch/bin/python -c 'import importlib.util as u; assert all(map(u.find_spec, ["transformers", "PIL", "hypothesis"]))' 2>/dev/null ||
+    pip_in torch 'transformers>=4.50,<6' 'pillow>=10' 'ml_dtypes>=0.5,<1' 'hypothesis>=6.100,<7'
   pip_in torch --no-deps --no-index --force-reinstall build/wheel/*.whl
 }
 

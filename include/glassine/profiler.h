@@ -62,6 +62,7 @@ struct ProfilerOptions {
   Retention retention;
   std::vector<std::string> host_sys;             // Any of "cpu", "mem", "disk", "network" and "osrt".
   std::function<Action(int64_t step)> schedule;  // Without one, all from `start` to `stop` is one cycle.
+  int64_t first_step = 0;  // The number of the step that `start` begins, as in a job that was resumed.
   std::function<void(Profiler&)> on_trace_ready;
   std::function<void(const std::string&)> on_warning;  // By default they go to standard error.
   std::map<std::string, std::string> settings;         // Stored in the capture; see docs/capture-format.md.

@@ -85,6 +85,7 @@ if TYPE_CHECKING:
     )
     from .debug import set_dump
     from .nn._cell import recompute
+    from .profiler import Profiler
     from .train import (
         Callback,
         CheckpointConfig,
@@ -118,6 +119,10 @@ else:
 
 if os.environ.get("MINDSPORE_DUMP_CONFIG"):
     _find("debug")  # Which starts the dump.
+if os.environ.get("MS_PROFILER_OPTIONS") or os.environ.get("PROF_CONFIG_PATH"):
+    from .profiler._environment import start_from_environment as _start_profiler
+
+    _start_profiler()
 
 tensor = Tensor
 _no_grad = no_grad  # MindSpore's name for it.
@@ -153,6 +158,7 @@ __all__ = [
     "ModelCheckpoint",
     "Parameter",
     "ParameterTuple",
+    "Profiler",
     "Progress",
     "ReduceLROnPlateau",
     "RowTensor",

@@ -22,6 +22,8 @@ _PATHS = {
         nn.optim.momentum nn.optim.optimizer nn.optim.rmsprop nn.optim.sgd
         nn.wrap nn.wrap.cell_wrapper nn.wrap.loss_scale""",
     "ops": "ops.function ops.primitive",
+    "profiler": """profiler.profiler profiler.schedule profiler.mstx profiler.dynamic_profiler
+        profiler.experimental_config profiler.common profiler.common.constant""",
     "train": "train.metrics train.metrics.metric",
 }
 _TARGETS = {

@@ -1,7 +1,9 @@
 // The profiler's core, and the events that Python makes itself.
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
+#include <unistd.h>
 
+#include "base/files.h"
 #include "bindings/callbacks.h"
 #include "glassine/profiler.h"
 #include "glassine/recorder.h"
@@ -46,13 +48,14 @@ void bind_profiler(nb::module_& module) {
   using namespace profiler;
   const auto make = [](Profiler* self, const nb::bytes& folder, std::string worker, Contents contents,
                        int64_t keep_last_ns, int64_t storage_limit, std::vector<std::string> host_sys,
-                       std::map<std::string, std::string> settings, nb::handle schedule,
+                       std::map<std::string, std::string> settings, int64_t first_step, nb::handle schedule,
                        nb::handle on_trace_ready, nb::handle on_warning) {
     ProfilerOptions options{.folder = {folder.c_str(), folder.size()},
                             .worker = std::move(worker),
                             .contents = std::move(contents),
                             .retention = {keep_last_ns, storage_limit},
                             .host_sys = std::move(host_sys),
+                            .first_step = first_step,
                             .on_trace_ready = [call = Held(on_trace_ready)](Profiler&) { call.get()(); },
                             .on_warning =
                                 [call = Held(on_warning)](const std::string& message) {
@@ -70,8 +73,8 @@ void bind_profiler(nb::module_& module) {
   };
   nb::class_<Profiler>(module, "Profiler")
       .def("__init__", make, nb::kw_only(), "folder"_a, "worker"_a, "contents"_a, "keep_last_ns"_a,
-           "storage_limit"_a, "host_sys"_a, "settings"_a, "schedule"_a.none(), "on_trace_ready"_a,
-           "on_warning"_a)
+           "storage_limit"_a, "host_sys"_a, "settings"_a, "first_step"_a, "schedule"_a.none(),
+           "on_trace_ready"_a, "on_warning"_a)
       .def("start", &Profiler::start)
       .def("step", &Profiler::step)
       .def("stop", &Profiler::stop)
@@ -85,6 +88,19 @@ void bind_profiler(nb::module_& module) {
       .def_prop_ro("cycle_is_empty", &Profiler::cycle_is_empty);
   module.def("run_pending_ops", [] {
     if (graph::Trace* trace = graph::Trace::current()) trace->complete();
+  });
+  module.def("set_step_listener", [](nb::handle listener) {
+    graph::Trace::set_step_listener([call = Held(listener)](recorder::StepSource source) {
+      const nb::gil_scoped_acquire lock;
+      call.get()(source == recorder::StepSource::program);
+    });
+  });
+  module.def("make_folders", [](const nb::bytes& path) { make_folders(path.c_str()); });
+  // Whole or not at all, and never in place of a file that is there.
+  module.def("create_file", [](const nb::bytes& path, std::string_view content) {
+    AtomicFile file(path.c_str());
+    file.write(content);
+    return ::link(file.draft().c_str(), path.c_str()) == 0;
   });
   module.def("rank_and_world_size", [] {
     const recorder::Launch launch = recorder::launch_from_environment();

@@ -22,8 +22,10 @@ bool records(Action action) { return action == Action::record || action == Actio
 
 class Profiler::State {
  public:
-  State(Profiler& owner, ProfilerOptions options) : owner_(owner), options_(std::move(options)) {
-    if (options_.schedule) options_.schedule(0);
+  State(Profiler& owner, ProfilerOptions options)
+      : owner_(owner), options_(std::move(options)), step_(options_.first_step) {
+    if (step_ < 0) fail({"profiler", "first_step", std::to_string(step_), "0 or more"});
+    if (const auto* schedule = options_.schedule.target<Schedule>()) (*schedule)(step_);
     recorder::check_options(options_);
   }
 
@@ -187,7 +189,7 @@ class Profiler::State {
   Profiler& owner_;
   ProfilerOptions options_;
   const pid_t pid_ = ::getpid();
-  int64_t step_ = 0, steps_in_cycle_ = 0;
+  int64_t step_, steps_in_cycle_ = 0;
   Action action_ = Action::none;
   std::optional<recorder::Recording> rehearsal_;
   std::unique_ptr<recorder::Cycle> cycle_;

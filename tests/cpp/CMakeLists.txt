@@ -5,6 +5,7 @@ add_compile_options(-O0)
 
 add_subdirectory(host)
 add_subdirectory(profiler)
+add_subdirectory(recorder)
 if(GLASSINE_RUNTIME)
   add_subdirectory(runtime)
 endif()

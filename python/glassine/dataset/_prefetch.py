@@ -10,12 +10,13 @@ import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any, Self, TypeVar
 
-from .._core import HostSite
+from .._core import HostSite, QueueSite
 from .._errors import counted
 from . import config
 
 _T = TypeVar("_T")
 _END = object()
+_QUEUE = QueueSite("prefetched")
 
 
 @functools.cache
@@ -125,6 +126,7 @@ def prefetched(items: Iterator[_T], depth: int) -> Generator[_T, None, None]:
     take = timed("Iterator::GetNext", ready.get)
     try:
         while True:
+            _QUEUE.count(ready.qsize())
             item, error = take()
             if error is not None:
                 raise error

@@ -1,6 +1,48 @@
-"""Reads any profiler's traces, and tells `glassine record` where steps end."""
+"""Records a program's steps, and reads any profiler's traces."""
 
 from .._core import end_step, is_recording
 from .._traces import Profile, Table, TraceWarning, load
+from ._analysis import analyse
+from ._choices import (
+    AiCMetrics,
+    AicoreMetrics,
+    ExportType,
+    HostSystem,
+    ProfilerAction,
+    ProfilerActivity,
+    ProfilerLevel,
+)
+from ._dynamic import DynamicProfilerMonitor, dynamic_profile
+from ._handler import tensorboard_trace_handler
+from ._markers import mstx, record_function
+from ._notices import ProfilerWarning
+from ._options import _ExperimentalConfig
+from ._profile import Profiler, profile
+from ._schedule import schedule
 
-__all__ = ["Profile", "Table", "TraceWarning", "end_step", "is_recording", "load"]
+__all__ = [
+    "AiCMetrics",
+    "AicoreMetrics",
+    "DynamicProfilerMonitor",
+    "ExportType",
+    "HostSystem",
+    "Profile",
+    "Profiler",
+    "ProfilerAction",
+    "ProfilerActivity",
+    "ProfilerLevel",
+    "ProfilerWarning",
+    "Table",
+    "TraceWarning",
+    "_ExperimentalConfig",
+    "analyse",
+    "dynamic_profile",
+    "end_step",
+    "is_recording",
+    "load",
+    "mstx",
+    "profile",
+    "record_function",
+    "schedule",
+    "tensorboard_trace_handler",
+]

@@ -20,6 +20,15 @@ constexpr size_t kMostWords = size_t{1} << 17;
 
 thread_local Trace* recording = nullptr;
 
+// Never destroyed, since it may belong to an interpreter.
+const std::function<void(recorder::StepSource)>* step_listener = nullptr;
+thread_local std::vector<recorder::StepSource> untold_steps;
+
+void tell_steps() {
+  if (!step_listener) return;
+  for (const recorder::StepSource source : std::exchange(untold_steps, {})) (*step_listener)(source);
+}
+
 }  // namespace
 
 // Storages may keep a trace's address, so a thread that ends leaves its trace to the next one.
@@ -80,6 +89,7 @@ void Trace::run_fused(const std::function<void()>& body, Origin origin) {
   // If the recorded work fails too, that is the error which eager code would have met first.
   recording->finish();
   if (failure) std::rethrow_exception(failure);
+  tell_steps();
 }
 
 void Trace::finish() {
@@ -184,10 +194,18 @@ void Trace::call_in_place(const Op& op, Inputs inputs, const Attributes& attribu
 
 void Trace::end_step(recorder::StepSource source) {
   if (ops::is_observed()) ops::observe_step(source);
-  if (!recording) return recorder::end_step(source);
+  if (step_listener) untold_steps.push_back(source);
+  if (!recording) {
+    recorder::end_step(source);
+    return tell_steps();
+  }
   const std::lock_guard guard(recording->mutex_);
   recording->has_work_.store(true, std::memory_order_relaxed);
   recording->record_.add_step_mark(source);
+}
+
+void Trace::set_step_listener(std::function<void(recorder::StepSource)> listener) {
+  step_listener = new auto(std::move(listener));
 }
 
 void Trace::complete() {

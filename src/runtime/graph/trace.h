@@ -28,6 +28,8 @@ class Trace final : public PendingWork {
 
   // Marks the end of a training step in profiles, once the work that this thread has asked for has run.
   static void end_step(recorder::StepSource source);
+  // It is told of each such end on the same thread, outside any compiled function. Set it before threads run.
+  static void set_step_listener(std::function<void(recorder::StepSource)> listener);
 
   // Throws only on the recording thread; another leaves the failure for it to report.
   void complete() override;

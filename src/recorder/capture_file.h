@@ -40,6 +40,8 @@ class CaptureFile {
   Mapping append_ring(uint32_t size) noexcept;
 
   format::FileHeader& header() noexcept { return *reinterpret_cast<format::FileHeader*>(header_.get()); }
+  // Lets the header outlive this object, which is then of no more use.
+  Mapping take_header() noexcept { return std::move(header_); }
   const std::string& path() const noexcept { return path_; }
   uint64_t length() const noexcept { return length_; }
 

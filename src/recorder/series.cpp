@@ -73,6 +73,7 @@ void Series::open(uint64_t session, const Notes& shared_notes, const format::Clo
   current_ = {.path = fmt::format("{}/{}{}.gsc", settings_.folder, name_, suffix), .session = session};
   capture_.emplace(current_.path, describe(shared_notes), settings_.ring_slots, origin, sites);
   capture_->count_dropped(std::exchange(lost_events_, 0));
+  last_header_.reset();
   opened_ns_ = monotonic_ns();
   after_gap_ = false;
   ++segments_;
@@ -86,6 +87,7 @@ void Series::close() noexcept {
   if (!capture_->file().restore_if_deleted()) outcome_.lost_a_file = true;
   current_.bytes = capture_->file().length();
   current_.closed_ns = monotonic_ns();
+  last_header_ = capture_->file().take_header();
   capture_.reset();
   try {
     closed_.push_back(std::move(current_));
@@ -96,6 +98,7 @@ void Series::close() noexcept {
 
 void Series::forget_files() {
   capture_.reset();
+  last_header_.reset();
   closed_.clear();
   name_.clear();
   segments_ = 0;
@@ -129,6 +132,16 @@ void Series::delete_old_files(const std::function<void(uint64_t session)>& on_de
     on_deleted(oldest.session);
     bytes -= oldest.bytes;
     closed_.pop_front();
+  }
+  last_header_.reset();
+}
+
+void Series::count_lost_event() {
+  if (last_header_) {
+    ++reinterpret_cast<format::FileHeader*>(last_header_.get())->dropped_events;
+    ++outcome_.dropped_events;
+  } else {
+    ++lost_events_;
   }
 }
 

@@ -38,7 +38,8 @@ class Series {
   void delete_old_files(const std::function<void(uint64_t session)>& on_deleted);
 
   void note(const std::string& key, const std::string& value);
-  void count_lost_event() { ++lost_events_; }
+  // For an event that came while no file could be begun.
+  void count_lost_event();
   Outcome outcome() const;
 
  private:
@@ -58,7 +59,8 @@ class Series {
   std::string name_;
   uint32_t segments_ = 0;
   int64_t opened_ns_ = 0;
-  uint64_t lost_events_ = 0;  // While no file could be begun; the next one counts them.
+  Mapping last_header_;       // Of the last file, which counts lost events even on a full disk.
+  uint64_t lost_events_ = 0;  // Those that came when there was none; the next file counts them.
   bool after_gap_, ended_ = false;
   Outcome outcome_;
 };

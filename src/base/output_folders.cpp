@@ -10,7 +10,6 @@
 #include "base/fail.h"
 #include "base/files.h"
 #include "base/permissions.h"
-#include "base/text.h"
 
 namespace glassine {
 namespace {
@@ -94,16 +93,6 @@ void match_modes(const fs::path& folder) noexcept {
     if (S_ISDIR(status.st_mode)) ::fchmod(file.get(), model.st_mode & (S_ISGID | kFolderMode));
     if (S_ISREG(status.st_mode) && status.st_nlink == 1) ::fchmod(file.get(), model.st_mode & kFileMode);
   }
-}
-
-std::string with_first_entry(std::string_view search_path, std::string_view entry) {
-  std::string list(entry);
-  // An empty entry means the working folder, so an empty list must not gain one.
-  if (search_path.empty()) return list;
-  for (const std::string_view other : split(search_path, ':')) {
-    if (other != entry) list.append(":").append(other);
-  }
-  return list;
 }
 
 }  // namespace glassine

@@ -3,8 +3,6 @@
 #pragma once
 
 #include <filesystem>
-#include <string>
-#include <string_view>
 
 namespace glassine {
 
@@ -24,8 +22,5 @@ bool remove_within(const std::filesystem::path& root, const std::filesystem::pat
 // Gives what another library wrote below `folder` our modes, less what `folder` itself lacks, as far as it
 // can. Links, and files that also have a name elsewhere, stay as they are.
 void match_modes(const std::filesystem::path& folder) noexcept;
-
-// A list such as PYTHONPATH with `entry` first, and nowhere else.
-std::string with_first_entry(std::string_view search_path, std::string_view entry);
 
 }  // namespace glassine

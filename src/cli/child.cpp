@@ -84,18 +84,22 @@ bool should_forward(const siginfo_t& signal, pid_t child) {
 
 }  // namespace
 
-Ending run_child(std::vector<std::string> command) {
+Ending run_child(std::vector<std::string> command, const std::function<void(int pid)>& on_start,
+                 const std::function<void()>& on_end) {
   const HeldSignals signals;
   const pid_t child = spawn(command, signals.mask_before());
+  on_start(child);
   for (;;) {
     const siginfo_t signal = signals.wait();
     if (should_forward(signal, child)) ::kill(child, signal.si_signo);
-    int status = 0;
-    const pid_t ended = ::waitpid(child, &status, WNOHANG);
-    if (ended < 0) fail_system("cannot wait for the program", errno);
-    if (ended == 0) continue;
-    if (WIFSIGNALED(status)) return {.status = 128 + WTERMSIG(status), .signal = WTERMSIG(status)};
-    return {.status = WEXITSTATUS(status)};
+    siginfo_t end{};
+    if (::waitid(P_PID, child, &end, WEXITED | WNOHANG | WNOWAIT) != 0)
+      fail_system("cannot wait for the program", errno);
+    if (end.si_pid == 0) continue;
+    on_end();
+    ::waitpid(child, nullptr, 0);
+    if (end.si_code != CLD_EXITED) return {.status = 128 + end.si_status, .signal = end.si_status};
+    return {.status = end.si_status};
   }
 }
 

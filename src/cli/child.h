@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,9 @@ struct Ending {
 };
 
 // Runs `command`, found on PATH, with this process's environment and streams, and passes on the signals
-// that are sent to this process meanwhile. Throws if it cannot be started.
-Ending run_child(std::vector<std::string> command);
+// that are sent to this process meanwhile. Throws if it cannot be started. `on_end` is called while /proc
+// still shows the ended process. Neither callback may throw.
+Ending run_child(std::vector<std::string> command, const std::function<void(int pid)>& on_start,
+                 const std::function<void()>& on_end);
 
 }  // namespace glassine::cli

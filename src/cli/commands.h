@@ -1,13 +1,17 @@
 // The subcommands. Each returns its exit status, and throws for unusable input.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace glassine::cli {
 
+// As the user wrote them.
 struct RecordOptions {
-  std::string output = ".";
+  std::optional<std::string> output, application, types, steps, delay, duration, keep_last, storage_limit,
+      level, host_kinds, markers, include_domains, exclude_domains;
+  bool record_shapes = false, with_stack = false, profile_memory = false;
   std::vector<std::string> command;
 };
 int record(const RecordOptions& options);

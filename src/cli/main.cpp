@@ -46,9 +46,39 @@ class RecordFormatter : public CLI::Formatter {
 CLI::App* add_record(CLI::App& app, RecordOptions& options) {
   CLI::App* command = app.add_subcommand("record", "Run a program and write tables of its kernels");
   command->formatter(std::make_shared<RecordFormatter>());
-  command->add_option("-o,--output", options.output, "Where to make the PROF_* folder (default: .)")
-      ->type_name("DIR");
-  command->footer(std::string("Exits with the program's status.\n\nExample:\n") + kRecordExample);
+  const char* group = "Options";
+  const auto add = [&](const char* flag, std::optional<std::string>& value, const char* type,
+                       const char* meaning) {
+    command
+        ->add_option_function<std::string>(
+            flag, [&value](const std::string& text) { value = text; }, meaning)
+        ->option_text(type)
+        ->group(group);
+  };
+  add("-o,--output", options.output, "DIR", "Where to make the PROF_* folders (default: .)");
+  add("--type", options.types, "TYPE", "text (CSV and JSON, the default), db or text,db");
+  add("--application", options.application, "TEXT", "CMD as one word, as msprof takes it");
+  group = "When to record";
+  add("--steps", options.steps, "RANGE", "Only these steps, counted from 0: 5, 5-7 or 5-");
+  add("--delay", options.delay, "SECONDS", "Begin this long after the program starts");
+  add("--duration", options.duration, "SECONDS", "End this long after beginning");
+  add("--keep-last", options.keep_last, "SECONDS", "Keep only the last seconds, as a flight recorder");
+  add("--storage-limit", options.storage_limit, "SIZE", "The most that a process keeps, such as 200MB");
+  group = "What to record";
+  add("--level", options.level, "LEVEL", "none (markers only), 0 (the default), 1 or 2");
+  command->add_flag("--record-shapes", options.record_shapes, "The shapes of operators' inputs")
+      ->group(group);
+  command->add_flag("--with-stack", options.with_stack, "Python's stacks")->group(group);
+  command->add_flag("--profile-memory", options.profile_memory, "Allocations")->group(group);
+  add("--host-sys", options.host_kinds, "LIST", "Samples of any of cpu,mem,disk,network,osrt");
+  add("--msproftx", options.markers, "on|off", "The program's mstx markers (default: on)");
+  add("--mstx-domain-include", options.include_domains, "LIST", "Only the markers of these domains");
+  add("--mstx-domain-exclude", options.exclude_domains, "LIST", "All markers but those of these domains");
+  command->footer(
+      std::string("A Glassine program is recorded whole, and a PyTorch, JAX or MindSpore script for\n"
+                  "ten steps. With ASCEND_WORK_PATH set, DIR defaults to its profiling_data.\n"
+                  "Exits with the program's status.\n\nExample:\n") +
+      kRecordExample);
   return command;
 }
 
@@ -185,8 +215,9 @@ int run(std::vector<std::string> words) {
   if (query_command->parsed()) return query(query_options);
   if (convert_command->parsed()) return convert(convert_options);
   if (record_command->parsed()) {
-    return record_options.command.empty() ? bad_usage(app, "name the program to record")
-                                          : record(record_options);
+    return record_options.command.empty() && !record_options.application
+               ? bad_usage(app, "name the program to record")
+               : record(record_options);
   }
   std::cerr << app.help();
   return kBadUsageOrInput;

@@ -1,19 +1,16 @@
-#include <unistd.h>
-
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
 
 #include "base/fail.h"
-#include "base/files.h"
-#include "base/run_names.h"
+#include "base/permissions.h"
 #include "base/text.h"
 #include "cli/child.h"
-#include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/host_log.h"
+#include "cli/python_hook.h"
+#include "cli/reader.h"
 #include "profiler/export/msprof_folder.h"
-#include "profiler/import/load.h"
-#include "profiler/import/runs.h"
 #include "recorder/format.h"
 
 namespace glassine::cli {
@@ -21,76 +18,95 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A new PROF_* folder, which is removed again if it stays empty.
-class RunFolder {
- public:
-  explicit RunFolder(const fs::path& parent)
-      : path_(parent == "." ? fs::path(new_run_name()) : parent / new_run_name()),
-        captures_(path_ / recorder::format::kCaptureSubfolder),
-        host_(captures_.parent_path()) {
-    try {
-      make_folders(captures_);
-    } catch (const Error& error) {
-      fail(error.kind(), fmt::format("{}; choose another folder with -o", error.what()));
-    }
-  }
+std::string listing(const profiler::WrittenFiles& written) {
+  std::string text = written.folder + '/';
+  for (const std::string& name : written.names) text += "\n  " + name;
+  return text;
+}
 
-  ~RunFolder() {
-    for (const fs::path* folder : {&captures_, &host_, &path_}) ::rmdir(folder->c_str());
-  }
+void warn_of_failed_export(const std::exception& error, const fs::path& folder, profiler::ExportTypes types) {
+  tell(fmt::format(
+      "warning: not all tables were written: {}\nWhat was recorded is kept. To write them later, run:\n"
+      "glassine analyze --in-place {}{}",
+      error.what(), shell_quoted(fs::absolute(folder).native()),
+      !types.database ? ""
+      : types.text    ? " --type text,db"
+                      : " --type db"));
+}
 
-  RunFolder(const RunFolder&) = delete;
-  RunFolder& operator=(const RunFolder&) = delete;
-
-  const std::string& path() const { return path_.native(); }
-  const fs::path& captures() const { return captures_; }
-
- private:
-  fs::path path_, captures_, host_;
-};
-
-void export_tables(const RunFolder& folder, const std::string& program) {
-  profiler::Warnings warnings;
-  const profiler::LoadOptions options;
-  const std::vector<profiler::Run> runs = profiler::find_runs(folder.path(), options, warnings);
-  if (runs.empty()) {
-    tell_warnings(warnings);
-    tell(
-        fmt::format("'{}' recorded nothing, so there are no tables.\n"
-                    "Only programs that run Glassine's ops or call its recorder leave events.",
-                    program));
-    return;
-  }
-  const profiler::Trace trace = profiler::load(runs.front().ranks.begin()->second, options, warnings);
-  tell_warnings(warnings);
-  const profiler::WrittenFiles written = profiler::write_msprof_output(trace, folder.path());
-  std::string message = fmt::format("recorded {} event{}; the tables and the timeline are in\n{}/",
-                                    format_count(trace.events), trace.events == 1 ? "" : "s", written.folder);
-  for (const std::string& name : written.names) message += "\n  " + name;
+// Only the last folder's files are listed, since a job may have many ranks.
+void export_tables(const fs::path& folder, profiler::ExportTypes types, bool is_only, bool is_last) {
+  Reader reader({.path = folder}, profiler::Depth::full);
+  std::string message;
+  reader.session().for_each_rank([&](const profiler::Trace& trace) {
+    reader.set_note("writing the tables");
+    const profiler::WrittenFiles written = profiler::write_msprof_output(trace, folder, types);
+    message = fmt::format("recorded {} event{}{}; the tables and the timeline are in\n{}",
+                          format_count(trace.events), trace.events == 1 ? "" : "s",
+                          is_only ? "" : fmt::format(" of {}, rank {}", trace.origin.producer, trace.rank()),
+                          is_last ? listing(written) : written.folder + '/');
+  });
+  reader.finish();
   tell(message);
+}
+
+void export_host_tables(const HostLog& host, const RunFolder& run) {
+  if (host.empty()) return;
+  try {
+    const fs::path folder = run.subfolder(profiler::kMsprofOutput);
+    tell("the host's samples are in\n" + listing({folder.lexically_normal(), host.write(folder)}));
+  } catch (const std::exception& error) {
+    tell(fmt::format("warning: the host's samples are lost: {}", error.what()));
+  }
+}
+
+void tell_of_nothing(const RecordOptions& options, const std::string& program, const Ending& ending) {
+  tell(fmt::format("'{}' recorded nothing, so there are no tables of operators.\n{}", program,
+                   options.steps || options.delay || options.duration
+                       ? "Check that it computes within the window of --steps, --delay and --duration."
+                   : ending.signal != 0
+                       ? "Other frameworks keep their events in memory until the window ends."
+                       : "Events come from Glassine, and from PyTorch, JAX and MindSpore in a Python that\n"
+                         "keeps PYTHONPATH: add to that variable, and leave out -E, -I and -S."));
 }
 
 }  // namespace
 
 int record(const RecordOptions& options) {
-  const RunFolder folder(options.output);
+  const RecordPlan plan = plan_recording(options);
+  const RunFolder run(plan.output);
+  std::optional<PythonHook> hook(run);
+  const int64_t start_ns = monotonic_ns();
   // Absolute, because the program may change its working folder.
-  ::setenv(recorder::format::kFolderVariable, fs::absolute(folder.captures()).c_str(), 1);
-  const Ending ending = run_child(options.command);
+  ::setenv(recorder::format::kFolderVariable,
+           fs::absolute(run.path() / recorder::format::kCaptureSubfolder).c_str(), 1);
+  ::setenv(recorder::format::kOptionsVariable, plan.capture_options(start_ns).c_str(), 1);
+  HostLog host(plan, start_ns);
+  const Ending ending = run_child(plan.command, [&](int pid) { host.start(pid); }, [&] { host.stop(); });
 
   // From here on, nothing may replace the program's status.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  const std::string& program = options.command.front();
+  const std::string& program = plan.command.front();
   if (ending.signal != 0) {
     tell(fmt::format("'{}' was ended by signal {} ({})", program, ending.signal, ::strsignal(ending.signal)));
   }
+  std::vector<fs::path> folders;
   try {
-    export_tables(folder, program);
+    hook->collect();
+    hook.reset();
+    folders = run.separate_ranks();
+    if (folders.empty()) tell_of_nothing(options, program, ending);
   } catch (const std::exception& error) {
-    tell(fmt::format(
-        "warning: not all tables were written: {}\nWhat was recorded stays in {}, for 'glassine summary'.",
-        error.what(), folder.path()));
+    warn_of_failed_export(error, run.path(), plan.types);
+  }
+  export_host_tables(host, run);
+  for (const fs::path& folder : folders) {
+    try {
+      export_tables(folder, plan.types, folders.size() == 1, &folder == &folders.back());
+    } catch (const std::exception& error) {
+      warn_of_failed_export(error, folder, plan.types);
+    }
   }
   return ending.status;
 }

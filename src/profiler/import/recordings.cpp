@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <set>
 
+#include "base/run_names.h"
 #include "base/text.h"
 #include "profiler/import/vendor_folder.h"
 #include "recorder/format.h"
@@ -62,6 +63,7 @@ class Grouping {
         add_vendor(place, std::move(sources));
     }
     drop_digests();
+    adopt_other_frameworks();
     return std::move(recordings_);
   }
 
@@ -131,6 +133,28 @@ class Grouping {
       describe_vendor_recording(place, *recording);
       if (place.flat_id) digests_.emplace(recordings_.size() - 1, place.root);
     }
+  }
+
+  // `record` names their ranks, and made the tables beside them from them.
+  void adopt_other_frameworks() {
+    const std::string marker = '/' + std::string(recorder::format::kCaptureSubfolder) + '/';
+    std::set<std::string> outputs;
+    for (Recording& recording : recordings_) {
+      if (recording.family == Family::capture) continue;
+      const std::string path = fs::weakly_canonical(recording.sources.front().path);
+      const size_t at = path.rfind(marker);
+      if (at == std::string::npos) continue;
+      const std::optional<RecordingName> name =
+          parse_recording_name(split(std::string_view(path).substr(at + marker.size()), '/').front());
+      if (!name) continue;
+      if (name->rank) recording.rank = name->rank;
+      recording.device = name->device.value_or(recording.device);
+      outputs.insert(path.substr(0, at) + "/mindstudio_profiler_output");
+    }
+    std::erase_if(recordings_, [&](const Recording& recording) {
+      return !outputs.empty() &&
+             outputs.contains(fs::weakly_canonical(folder_of(recording.sources.front().path)));
+    });
   }
 
   // Cluster tables and the flat layout digest the rank folders that lie beside them.

@@ -3,6 +3,7 @@
 #include "../profiler/scratch.h"
 #include "base/output_folders.h"
 #include "base/permissions.h"
+#include "base/run_names.h"
 #include "glassine/error.h"
 
 namespace glassine {
@@ -63,10 +64,17 @@ TEST_F(OutputFolders, ModesChangeOnlyInside) {
   EXPECT_EQ(mode_of(outside), 0777);
 }
 
-TEST(SearchPath, GainsAnEntryOnce) {
-  EXPECT_EQ(with_first_entry("", "/a"), "/a");
-  EXPECT_EQ(with_first_entry("/a", "/a"), "/a");
-  EXPECT_EQ(with_first_entry("/b:/a::/ab:/a", "/a"), "/a:/b::/ab");
+TEST(RecordingName, GivesRankAndDevice) {
+  const auto parts = [](std::string_view text) {
+    const RecordingName name = parse_recording_name(text).value();
+    return std::tuple(name.is_capture(), name.rank.value_or(-1), name.device.value_or(-1));
+  };
+  EXPECT_EQ(parts("capture_12_ABCDEFGH.gsc"), std::tuple(true, -1, -1));
+  EXPECT_EQ(parts("capture_12_ABCDEFGH_rank_10_device_2.3.gsc"), std::tuple(true, 10, 2));
+  EXPECT_EQ(parts("jax_12_RANKRANK_device_2.xplane.pb"), std::tuple(false, -1, 2));
+  for (const char* other : {"", "notes.txt", "jax_12", "jax_x_ABCDEFGH", "jax_1_ABC", "jax_1_ABCDEFGH_rank",
+                            "jax_1_ABCDEFGH_rank_-1", "jax_1_ABCDEFGH_rank_99999999999"})
+    EXPECT_FALSE(parse_recording_name(other)) << other;
 }
 
 TEST(ShellQuoted, LeavesOneWord) {

@@ -1,4 +1,5 @@
 // Kineto, and the autograd profiler before it.
+#include "base/numbers.h"
 #include "base/text.h"
 #include "profiler/import/dialects/dialects.h"
 
@@ -23,6 +24,20 @@ Meaning classify_host_range(std::string_view category, std::string_view name) {
   if (starts_with_any(name, {"gloo:", "mpi:", "ucc:", "oneccl_bindings_for_pytorch::"}))
     return {role, SpanKind::communication};
   return {role, is_annotation || is_wrapper(name) ? SpanKind::none : SpanKind::compute};
+}
+
+// `record` marks steps from outside, so they may end within the script's own ranges, and must not nest.
+void set_steps_apart(Trace& trace, Row first_row) {
+  Spans& spans = trace.spans;
+  for (Row row = first_row; row < spans.size(); ++row) {
+    if (spans.role[row] == Role::step) {
+      if (const std::optional<int64_t> number = parse_integer(after_last(trace.name_of(row), "#")))
+        trace.steps.push_back({*number, spans.start_ns[row], spans.end_ns(row)});
+    } else if (spans.role[row] != Role::annotation || !trace.name_of(row).starts_with("Part of step ")) {
+      continue;
+    }
+    spans.role[row] = Role::other;
+  }
 }
 
 }  // namespace
@@ -82,6 +97,7 @@ bool classify_kineto(Reading& reading, const Lanes& lanes) {
     return meaning;
   });
   trace.origin.producer = is_pytorch ? kPyTorch : "Chrome JSON";
+  if (trace.metadata.contains("glassine_hook")) set_steps_apart(trace, lanes.first_row);
   // Devices are processes too, all named after the program.
   for (Track& track : trace.tracks) {
     const auto process = lanes.processes.find(track.process_id);

@@ -7,12 +7,10 @@
 #include "base/fail.h"
 #include "base/numbers.h"
 #include "base/output_folders.h"
-#include "base/run_names.h"
 #include "base/text.h"
 #include "base/threads.h"
 #include "glassine/analysis.h"
 #include "profiler/analysis/selection.h"
-#include "profiler/export/database.h"
 #include "profiler/export/msprof_folder.h"
 #include "profiler/export/vendor_tables.h"
 #include "profiler/import/load.h"
@@ -22,8 +20,6 @@ namespace glassine::profiler {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::string_view kExports = "mindstudio_profiler_output";
 
 // One rank's recording, and what came of analysing it.
 struct Job {
@@ -111,7 +107,7 @@ void remove_earlier_exports(const Trace& trace, const std::string& run,
   const auto is_harm = [](std::string_view code) {
     return is_any_of(code, {"damaged", "truncated", "unreadable"});
   };
-  const fs::path output = kExports;
+  const fs::path output = kMsprofOutput;
   if (std::error_code absent;
       std::ranges::any_of(trace.losses, is_harm) || !fs::is_directory(run / output, absent))
     return;
@@ -120,17 +116,6 @@ void remove_earlier_exports(const Trace& trace, const std::string& run,
     if (is_msprof_export(name) && std::ranges::count(kept, name) == 0) remove_within(run, output / name);
   }
   remove_within(run, output);
-}
-
-WrittenFiles write_exports(const Trace& trace, const std::string& run, ExportTypes types) {
-  WrittenFiles written =
-      types.text ? write_msprof_output(trace, run) : WrittenFiles{make_folders_within(run, kExports)};
-  if (types.database) {
-    const std::string& name =
-        written.names.emplace_back(fmt::format("msprof_{}.db", time_stamp(std::time(nullptr))));
-    write_timeline_database(trace, written.folder + '/' + name);
-  }
-  return written;
 }
 
 ExportTypes wished_types(const Trace& trace) {
@@ -149,7 +134,7 @@ void run_job(Job& job, const Request& request, const InPlaceChoices& choices, co
   options.advance(0);
   WrittenFiles written;
   if (!has_rank_folder || !choices.simplifies.value_or(trace.wishes.simplifies.value_or(true)))
-    written = write_exports(trace, run, types);
+    written = write_msprof_output(trace, run, types);
   if (!has_rank_folder) job.written = written.folder;
   remove_earlier_exports(trace, run, written.names);
 }

@@ -33,6 +33,10 @@ WrittenFiles write_msprof_output(const Trace& trace, const std::string& run_fold
     write_unless_empty(operator_details_table(trace), "operator_details.csv");
     write_unless_empty(operator_memory_table(trace), "operator_memory.csv");
     write_unless_empty(memory_record_table(trace), "memory_record.csv");
+    if (trace.origin.producer == kGlassine) {
+      for (const CaptureTable& table : capture_tables())
+        write_unless_empty(table.make(trace, steps), std::string(table.file));
+    }
     write_chrome_trace(trace, path(fmt::format("msprof_{}.json", stamp)));
   }
   if (types.database) write_timeline_database(trace, path(fmt::format("msprof_{}.db", stamp)));

@@ -251,10 +251,10 @@ def test_key_averages_add_up_to_the_steps():
         "forward, then backward": (1, 29, 69, 0, 30),
         "matmul": (2, 10, 40, 30, 30),
         "gc": (1, 5, 5, 0, 0),
-        "step": (1, 20, 70, 0, 8),
+        "jit step": (1, 20, 70, 0, 8),
         "add": (1, 1, 1, 0, 0),
         "relu": (1, 1, 1, 8, 8),
-        "graph": (1, 40, 40, 0, 0),
+        "compile graph": (1, 40, 40, 0, 0),
         "synchronize": (1, 3, 3, 0, 0),
         "[memory]": (1, 0, 0, 0, 0),
     }

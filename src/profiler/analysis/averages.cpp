@@ -1,7 +1,10 @@
 #include "profiler/analysis/averages.h"
 
+#include <fmt/core.h>
+
 #include <unordered_map>
 
+#include "base/text.h"
 #include "profiler/analysis/intervals.h"
 #include "profiler/analysis/memory.h"
 #include "profiler/analysis/operators.h"
@@ -55,14 +58,23 @@ class Averages::Adder {
     return entry->second;
   }
 
+  // Some of the runtime's spans are named only by their object: "graph", "save".
+  std::string key_of(Row span) const {
+    const std::string_view category = trace_.category_of(span), name = trace_.name_of(span);
+    const bool needs_verb =
+        trace_.origin.producer == kGlassine && is_any_of(category, {kCompileCategory, "jit", "checkpoint"});
+    return needs_verb ? fmt::format("{} {}", category, name) : std::string(name);
+  }
+
   Average& row_of(Row span) {
+    while (is_repeated_[span]) span = spans_.parent[span];
     const auto [entry, is_new] = indices_.try_emplace(static_cast<uint64_t>(spans_.name[span]) << 32 |
                                                       static_cast<uint64_t>(spans_.detail[span]));
     if (is_new) {
       // A blank tells a lone scalar's shape from none.
       const bool has_inputs = !trace_.field(span, Field::input_dtypes).empty();
       const std::string_view shapes = trace_.field(span, Field::input_shapes);
-      entry->second = index_of(trace_.name_of(span), shapes.empty() && has_inputs ? " " : shapes,
+      entry->second = index_of(key_of(span), shapes.empty() && has_inputs ? " " : shapes,
                                trace_.field(span, Field::stack));
     }
     return all_.rows_[entry->second];

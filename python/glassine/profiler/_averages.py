@@ -7,6 +7,7 @@ import operator
 import os
 import re
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from .._traces import encode_path, open_run
 
@@ -104,7 +105,8 @@ class EventList(list[FunctionEventAvg]):
 
     def total_average(self) -> FunctionEventAvg:
         """The sums of all rows. Only the self figures count nothing twice."""
-        return FunctionEventAvg("Total", *(sum(getattr(row, name) for row in self) for name in _SUMS))
+        sums: dict[str, Any] = {name: sum(getattr(row, name) for row in self) for name in _SUMS}
+        return FunctionEventAvg("Total", **sums)
 
     def _figures(self, total: FunctionEventAvg) -> list[tuple[str, str, Callable[[float], str]]]:
         """The header, attribute and spelling of each column that has something to show."""

@@ -18,14 +18,14 @@ EVERYTHING = {"record_shapes": True, "profile_memory": True, "with_stack": True}
 OPTIONS: dict[str, dict[str, bool]] = {"level0": {}, "everything": EVERYTHING}
 TARGETS = {"level0": 0.02, "everything": 0.10}
 TABLE_STEPS = 500
-# Rounds and their steps. PyTorch takes long to stop, and its cost needs no fine measure.
-ROUNDS = {"glassine-eager": (101, 200), "pytorch-eager": (9, 100)}
+# Rounds, their steps, and tables. PyTorch takes long over those, and its cost needs no fine measure.
+ROUNDS = {"glassine-eager": (101, 100, 7), "pytorch-eager": (7, 100, 1)}
 
 
 def measure(contender: str) -> dict[str, Any]:
     version, step, batches = mlp.CONTENDERS[contender]()
     profile: Callable[..., Any] = __import__(contender.partition("-")[0].removeprefix("py")).profiler.profile
-    rounds, round_steps = ROUNDS[contender]
+    rounds, round_steps, tables = ROUNDS[contender]
 
     def train(steps: int, end_step: Callable[[], None]) -> float:
         start = time.perf_counter()
@@ -52,7 +52,7 @@ def measure(contender: str) -> dict[str, Any]:
     report: dict[str, Any] = {"version": version}
     for name, options in OPTIONS.items():
         report[name] = statistics.median(slowdown(options) for _ in range(rounds))
-        report[f"table {name}"] = statistics.median(seconds_to_table(options) for _ in range(3))
+        report[f"table {name}"] = statistics.median(seconds_to_table(options) for _ in range(tables))
     return report
 
 
@@ -79,4 +79,5 @@ def rows() -> Iterator[Row]:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
+        os.environ["KINETO_LOG_LEVEL"] = "6"  # It logs every start and stop.
         print(json.dumps(measure(sys.argv[1])), flush=True)

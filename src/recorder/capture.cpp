@@ -7,6 +7,7 @@
 
 #include "base/fail.h"
 #include "recorder/calibration.h"
+#include "recorder/packing.h"
 
 namespace glassine::recorder {
 namespace {
@@ -19,6 +20,7 @@ Capture::Capture(std::string path, const Notes& notes, uint32_t ring_slots, cons
                  const Sites& sites)
     : sites_(sites),
       ring_slots_(ring_slots),
+      packed_(new char[sizeof(format::RingHeader) + format::room_to_pack(ring_slots)]),
       file_(std::move(path), sample_clocks().unix_ns),
       origin_ns_(origin.monotonic_ns) {
   const bool begun = write_notes(notes) && file_.append(format::ChunkType::clock, format::bytes_of(origin)) &&
@@ -115,8 +117,11 @@ bool Capture::write_clock_sample() noexcept {
 
 bool Capture::write_events(Ring ring) noexcept {
   look_for_work(ring);
-  if (!file_.append(format::ChunkType::events, ring.bytes())) return false;
-  event_bytes_ += ring.bytes().size();
+  std::memcpy(packed_.get(), &ring.header(), sizeof(format::RingHeader));
+  const std::string_view payload(packed_.get(),
+                                 format::pack(ring.filled(), &packed_[sizeof(format::RingHeader)]));
+  if (!file_.append(format::ChunkType::packed_events, payload)) return false;
+  event_bytes_ += payload.size();
   return true;
 }
 

@@ -47,6 +47,7 @@ class Capture {
 
   const Sites& sites_;
   uint32_t ring_slots_;
+  std::unique_ptr<char[]> packed_;  // Room for one ring.
   CaptureFile file_;
   uint32_t sites_written_ = 0, rings_ = 0;
   int64_t origin_ns_, sampled_ns_ = 0;

@@ -107,6 +107,10 @@ Mapping CaptureFile::append_ring(uint32_t size) noexcept {
   if (!can_grow_to(start + size)) return nullptr;
   Mapping ring;
   if (write_chunk_header(format::ChunkType::ring, size, 0)) ring = reserve_and_map(start, size);
+#ifdef MADV_POPULATE_WRITE
+  // At once, the faults cost less, and fall into no span. Older systems refuse, and fault as they go.
+  if (ring) ::madvise(ring.get() - ring.get_deleter().offset_in_page, size, MADV_POPULATE_WRITE);
+#endif
   settle(ring != nullptr, start + size);
   return ring;
 }

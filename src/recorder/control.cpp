@@ -34,7 +34,9 @@ Recording::Recording(Settings settings) {
   id_ = process->new_id();
   process->add(id_, std::move(settings));
   try {
-    if (!is_rehearsal) process->open_capture();
+    if (is_rehearsal) return;
+    process->open_capture();
+    process->make_room(false);  // So that this thread's first step does not pay for its ring.
   } catch (const std::exception&) {
     process->remove(id_);
     throw;

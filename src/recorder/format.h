@@ -21,7 +21,7 @@ constexpr const char* kOptionsVariable = "GLASSINE_CAPTURE_OPTIONS";
 constexpr std::string_view kCaptureSubfolder = "host/data";
 
 constexpr std::array<char, 8> kMagic{'\x89', 'G', 'S', 'C', '\r', '\n', '\x1a', '\n'};
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;  // Version 1 has no packed chunks.
 
 // The writer keeps this mapped, so that it can update it on a full disk.
 struct FileHeader {
@@ -34,7 +34,14 @@ struct FileHeader {
   uint64_t reserved = 0;
 };
 
-enum class ChunkType : uint32_t { settings = 1, clock = 2, site = 3, events = 4, ring = 5 };
+enum class ChunkType : uint32_t {
+  settings = 1,
+  clock = 2,
+  site = 3,
+  events = 4,
+  ring = 5,
+  packed_events = 6
+};
 
 struct ChunkHeader {
   ChunkType type;

@@ -120,8 +120,7 @@ Process::Room Process::make_room(bool is_full) noexcept {
   if (this_thread.ring && is_full) active_->capture()->drain(this_thread.ring);
   if (active_->is_file_full()) close_file();
   if (!try_to_open()) {
-    active_->count_lost_event();
-    return Room::event_dropped;
+    return Room::none;
   }
   const int64_t deadline_ns = active_->deadline_ns();
   gate.expires =
@@ -140,8 +139,15 @@ Process::Room Process::make_room(bool is_full) noexcept {
     }
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): counted below.
   }
-  capture.count_dropped(1);
-  return Room::event_dropped;
+  return Room::none;
+}
+
+void Process::count_dropped_event() noexcept {
+  if (Capture* capture = active_->capture()) {
+    capture->count_dropped(1);
+  } else {
+    active_->count_lost_event();
+  }
 }
 
 SiteId Process::intern(std::string encoded) {
@@ -209,6 +215,7 @@ struct Lifecycle {
   // The forking thread holds the lock, so the sites are whole. The files and rings are still the parent's.
   static void on_fork_in_child() {
     Process& state = process();
+    ++gate.forks;
     this_thread = {};
     state.leases_.clear();
     state.active_ = nullptr;

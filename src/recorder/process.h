@@ -35,6 +35,7 @@ struct Gate {
   std::atomic<uint64_t> expires{UINT64_MAX};  // From these ticks on, an event must look at the time.
   std::atomic<int64_t> begin_ns{INT64_MAX};   // No event is wanted before this.
   std::atomic<bool> selects_steps{false};
+  std::atomic<uint32_t> forks{0};  // Rises in a forked child, and is cheaper to ask for than the process id.
   std::array<std::atomic<uint64_t>, 2> steps{};  // Marks so far, by StepSource.
 };
 [[gnu::visibility("hidden")]] extern constinit Gate gate;
@@ -58,9 +59,10 @@ class Process {
   // Throws if the active recording's file cannot be begun.
   Capture& open_capture();
 
-  enum class Room : uint8_t { made, event_dropped, not_recording };
+  enum class Room : uint8_t { made, none, not_recording };
   // Leaves the calling thread with a ring of the right file, drained if it `is_full`.
   Room make_room(bool is_full) noexcept;
+  void count_dropped_event() noexcept;
 
   SiteId intern(std::string encoded);
   // Goes into the open file and every later one.

@@ -1,8 +1,6 @@
 // Turns a schedule's actions into cycles.
 #include "glassine/profiler.h"
 
-#include <unistd.h>
-
 #include <cstdio>
 #include <exception>
 #include <utility>
@@ -11,7 +9,7 @@
 #include "base/permissions.h"
 #include "base/text.h"
 #include "recorder/cycle.h"
-#include "recorder/format.h"
+#include "recorder/process.h"
 
 namespace glassine::profiler {
 namespace {
@@ -29,14 +27,14 @@ class Profiler::State {
     recorder::check_options(options_);
   }
 
-  bool is_running() const { return running_ && pid_ == ::getpid(); }
+  bool is_running() const { return running_ && !is_inherited(); }
 
   void start() {
     if (is_running()) {
       warn("the profiler is running already; start() does nothing until stop()");
       return throw_deferred();
     }
-    if (pid_ != ::getpid() || in_handler_) return;
+    if (is_inherited() || in_handler_) return;
     const Action first = action_at(step_);
     running_ = true;
     recorded_since_start_ = false;
@@ -97,6 +95,7 @@ class Profiler::State {
   friend class Profiler;
   enum class Fate : uint8_t { saved, kept, erased };
 
+  bool is_inherited() const { return forks_ != recorder::gate.forks; }
   Action action_at(int64_t step) const {
     return options_.schedule ? options_.schedule(step) : Action::record;
   }
@@ -188,7 +187,7 @@ class Profiler::State {
 
   Profiler& owner_;
   ProfilerOptions options_;
-  const pid_t pid_ = ::getpid();
+  const uint32_t forks_ = recorder::gate.forks;
   int64_t step_, steps_in_cycle_ = 0;
   Action action_ = Action::none;
   std::optional<recorder::Recording> rehearsal_;

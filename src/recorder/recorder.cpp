@@ -33,10 +33,10 @@ bool is_wanted_yet() noexcept {
   const Locked process;
   for (const bool is_full : {false, true}) {
     const Process::Room room = process->make_room(is_full);
-    if (room != Process::Room::made) return room == Process::Room::event_dropped;
-    if (try_push()) return true;
+    if (room == Process::Room::not_recording) return false;
+    if (room == Process::Room::made && try_push()) return true;
   }
-  process->active()->capture()->count_dropped(1);  // It is larger than a ring.
+  process->count_dropped_event();
   return true;
 }
 
@@ -76,10 +76,7 @@ bool record_moment(SiteId site, uint64_t value, Arguments arguments) noexcept {
 
 bool mark_step(SiteId site, uint64_t number, uint64_t ticks) noexcept {
   if (!enabled() || !is_wanted_yet()) return false;
-  if (!is_ring_current(now())) {
-    const Process::Room room = Locked()->make_room(false);
-    if (room != Process::Room::made) return room == Process::Room::event_dropped;
-  }
+  if (!is_ring_current(now())) Locked()->make_room(false);
   const uint64_t latest_ticks = now();
   return record(site, ticks != 0 ? ticks : latest_ticks, number, latest_ticks, {});
 }

@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <span>
-#include <string_view>
 
 #include "recorder/format.h"
 
@@ -40,11 +39,6 @@ class Ring {
   // Another thread may call this one, while it keeps the owner from emptying the ring.
   std::span<const format::Slot> filled() const noexcept {
     return {slots(), static_cast<uint32_t>(std::atomic_ref(header_->state).load(std::memory_order_acquire))};
-  }
-
-  // The payload of an events chunk.
-  std::string_view bytes() const noexcept {
-    return {reinterpret_cast<const char*>(header_), bytes_for(header_->filled())};
   }
 
   void begin_next_lap() noexcept { publish(uint64_t{header_->lap() + 1} << 32); }

@@ -10,7 +10,6 @@ import struct
 import time
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import glassine as gs
@@ -58,6 +57,17 @@ def test_a_hundred_kills_keep_every_finished_step():
     assert attempt == 99
 
 
+def plain_sites(data, offset, count):
+    return struct.unpack_from(f"<{4 * count}I", data, offset)[2::4]
+
+
+def packed_sites(data, offset, count):
+    for _ in range(count):
+        wide, site, narrow = (data[offset] & 7) + 1, (data[offset] >> 3 & 3) + 1, (data[offset] >> 5 & 3) + 1
+        yield int.from_bytes(data[offset + 1 + wide : offset + 1 + wide + site], "little")
+        offset += 1 + wide + site + narrow
+
+
 def kept_and_dropped(path):
     """Decodes a capture by docs/capture-format.md alone."""
     data = path.read_bytes()
@@ -65,10 +75,10 @@ def kept_and_dropped(path):
     laps, offset = {}, 48
     while offset < length:
         kind, size = struct.unpack_from("<II", data, offset)
-        if kind in (4, 5):
+        if kind in (5, 6):
             ring, _, filled, lap = struct.unpack_from("<IIII", data, offset + 16)
-            sites = np.frombuffer(data, "<u4", 4 * filled, offset + 32)[2::4]
-            laps[ring, lap] = max(laps.get((ring, lap), 0), np.count_nonzero(sites))
+            sites = (plain_sites if kind == 5 else packed_sites)(data, offset + 32, filled)
+            laps[ring, lap] = max(laps.get((ring, lap), 0), sum(site != 0 for site in sites))
         offset += 16 + (size + 15) // 16 * 16
     return collections.Counter(kept=sum(laps.values()), dropped=dropped)
 
@@ -101,7 +111,7 @@ def test_a_full_disk_is_a_warning_and_the_rest_is_analysed_later():
         import resource
         work(3)
         with profile(on_trace_ready=tensorboard_trace_handler("it's out")):
-            resource.setrlimit(resource.RLIMIT_FSIZE, (600_000, resource.RLIM_INFINITY))
+            resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, resource.RLIM_INFINITY))
             for _ in range(20_000):
                 work(3)
         print("trained")
@@ -184,14 +194,14 @@ def size_of(folder):
 def test_a_storage_limit_keeps_the_newest_steps():
     largest = 0
     with profile(storage_limit=1 << 20) as profiler:
-        for step in range(30_000):
+        for step in range(60_000):
             work(3)
             profiler.step()
             largest = max(largest, size_of("data") if step % 250 == 0 else 0)
     assert 1 << 18 < largest <= 1 << 20
     steps = column(profiler.folder, "SELECT step FROM steps")
-    assert steps == list(range(steps[0], 30_000))
-    assert 0 < steps[0] < 29_000
+    assert steps == list(range(steps[0], 60_000))
+    assert 0 < steps[0] < 59_000
     assert rows(profiler.folder, "SELECT count(*) FROM kernels WHERE name = 'exp' AND step >= 0") == [
         (len(steps),)
     ]

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "base/fail.h"
+#include "recorder/packing.h"
 
 namespace glassine::profiler {
 namespace {
@@ -27,8 +28,9 @@ format::FileHeader read_header(std::string_view file, const std::string& path) {
     fail(ErrorKind::value,
          fmt::format("'{}' is cut off within its header; copy it again from its source", path));
   }
-  if (header.version == format::kVersion) return header;
-  if (__builtin_bswap32(header.version) == format::kVersion) {
+  const auto is_known = [](uint32_t version) { return version >= 1 && version <= format::kVersion; };
+  if (is_known(header.version)) return header;
+  if (is_known(__builtin_bswap32(header.version))) {
     fail(ErrorKind::value,
          fmt::format("'{}' comes from a machine of the other byte order; read it on one", path));
   }
@@ -93,7 +95,7 @@ class Splitter {
         return report_damage(offset);
       rings_.push_back(payload);
     } else if (payload.size() < chunk.size) {
-      if (chunk.type == format::ChunkType::events && was_finished(offset)) take_events(payload);
+      if (was_finished(offset)) take_any_events(chunk.type, payload);
     } else if (checksum(payload) != chunk.payload_checksum) {
       report_damage(offset);
     } else {
@@ -105,10 +107,21 @@ class Splitter {
   void take_sound_payload(format::ChunkType type, std::string_view payload) {
     if (type == format::ChunkType::settings) add_settings(payload, chunks_.settings);
     if (type == format::ChunkType::site) chunks_.sites.push_back(payload);
-    if (type == format::ChunkType::events) take_events(payload);
+    take_any_events(type, payload);
     if (type == format::ChunkType::clock && payload.size() >= sizeof(format::ClockSample)) {
       chunks_.clock.push_back(format::FieldReader(payload).number<format::ClockSample>());
     }
+  }
+
+  void take_any_events(format::ChunkType type, std::string_view payload) {
+    if (type == format::ChunkType::events) take_events(payload);
+    if (type != format::ChunkType::packed_events) return;
+    format::FieldReader fields(payload);
+    const auto ring = fields.number<format::RingHeader>();
+    std::string& slots =
+        *chunks_.unpacked.emplace_back(std::make_shared<std::string>(format::bytes_of(ring)));
+    format::unpack(fields.rest(), ring.filled(), slots);
+    take_events(slots);
   }
 
   // A process killed between appending a ring and emptying it leaves the same lap in both places.

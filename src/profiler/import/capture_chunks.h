@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,7 +17,7 @@ inline constexpr WarningKind kDamagedCapture{
 
 using CaptureSettings = std::map<std::string_view, std::string_view>;
 
-// Views into the file's bytes.
+// Views into the file's bytes, or into `unpacked`.
 struct CaptureChunks {
   struct Events {
     uint32_t thread_id;
@@ -29,6 +30,7 @@ struct CaptureChunks {
   std::vector<recorder::format::ClockSample> clock;
   std::vector<std::string_view> sites;
   std::vector<Events> events;  // The rings' tails included. No event appears twice.
+  std::vector<std::shared_ptr<std::string>> unpacked;
 };
 
 // Throws if the file's header is cut off or has a version that this release does not know.

@@ -289,7 +289,7 @@ TEST_F(BrokenCapture, ACutAtAnyByteKeepsTheWholeEvents) {
     }
     ASSERT_EQ(warned("truncated"), 1) << size;
     const int64_t gained = launches_of("a") - kept;
-    ASSERT_TRUE(gained == 0 || (gained == 1 && size % sizeof(format::Slot) == 0)) << size;
+    ASSERT_TRUE(gained == 0 || gained == 1) << size;
     kept += gained;
   }
   EXPECT_EQ(kept, 40);
@@ -322,7 +322,7 @@ TEST_F(BrokenCapture, ChunksOfALaterReleaseArePassedOver) {
 }
 
 TEST_F(BrokenCapture, OneUnusableFileDoesNotLoseTheOthers) {
-  whole_[offsetof(format::FileHeader, version)] = 2;
+  whole_[offsetof(format::FileHeader, version)] = format::kVersion + 1;
   put("later.gsc", whole_);
   read(folder());
   EXPECT_EQ(launches_of("a"), 40);

@@ -19,7 +19,7 @@ OPTIONS: dict[str, dict[str, bool]] = {"level0": {}, "everything": EVERYTHING}
 TARGETS = {"level0": 0.02, "everything": 0.10}
 TABLE_STEPS = 500
 # Rounds, their steps, and tables. PyTorch takes long over those, and its cost needs no fine measure.
-ROUNDS = {"glassine-eager": (101, 100, 7), "pytorch-eager": (7, 100, 1)}
+ROUNDS = {"glassine-eager": (61, 300, 7), "pytorch-eager": (7, 100, 1)}
 
 
 def measure(contender: str) -> dict[str, Any]:

@@ -16,6 +16,10 @@ namespace {
 
 using recorder::Feature;
 
+void run_pending_ops() {
+  if (graph::Trace* trace = graph::Trace::current()) trace->complete();
+}
+
 void bind_options(nb::module_& module) {
   using namespace profiler;
   nb::class_<Schedule>(module, "Schedule")
@@ -76,7 +80,11 @@ void bind_profiler(nb::module_& module) {
            "storage_limit"_a, "host_sys"_a, "settings"_a, "first_step"_a, "schedule"_a.none(),
            "on_trace_ready"_a, "on_warning"_a)
       .def("start", &Profiler::start)
-      .def("step", &Profiler::step)
+      .def("step",
+           [](Profiler& self, bool waits) {
+             if (waits) run_pending_ops();
+             self.step();
+           })
       .def("stop", &Profiler::stop)
       .def("cancel", &Profiler::cancel)
       .def("add_metadata_json", &Profiler::add_metadata_json)
@@ -86,9 +94,7 @@ void bind_profiler(nb::module_& module) {
       .def_prop_ro("folder",
                    [](const Profiler& self) { return nb::bytes(self.folder().data(), self.folder().size()); })
       .def_prop_ro("cycle_is_empty", &Profiler::cycle_is_empty);
-  module.def("run_pending_ops", [] {
-    if (graph::Trace* trace = graph::Trace::current()) trace->complete();
-  });
+  module.def("run_pending_ops", run_pending_ops);
   module.def("set_step_listener", [](nb::handle listener) {
     graph::Trace::set_step_listener([call = Held(listener)](recorder::StepSource source) {
       const nb::gil_scoped_acquire lock;

@@ -51,11 +51,8 @@ Recording::~Recording() {
 }
 
 void Recording::begin_step(uint64_t number, uint64_t ticks) const noexcept {
-  {
-    const Locked process;
-    if (process->active() == nullptr || process->active() != process->find(id_)) return;
-  }
-  mark_step(kProfilerStepSite, number, ticks);
+  if (id_ != 0 && id_ == gate.active_id.load(std::memory_order_relaxed))
+    mark_step(kProfilerStepSite, number, ticks);
 }
 
 void Recording::note(const std::string& key, const std::string& value) const {

@@ -85,9 +85,13 @@ void Process::set_paused(bool paused) noexcept {
 
 void Process::choose() noexcept {
   Series *chosen = nullptr, *rehearsal = nullptr;
-  for (Series& series : std::views::values(recordings_)) {
-    if (series.wants(steps_ended())) (series.is_rehearsal() ? rehearsal : chosen) = &series;
+  uint64_t chosen_id = 0;
+  for (auto& [id, series] : recordings_) {
+    if (!series.wants(steps_ended())) continue;
+    (series.is_rehearsal() ? rehearsal : chosen) = &series;
+    if (chosen == &series) chosen_id = id;
   }
+  gate.active_id = chosen_id;
   if (chosen != active_) {
     if (active_ != nullptr) {
       close_file();

@@ -34,6 +34,7 @@ struct Gate {
   std::atomic<uint64_t> session{1};           // Changes whenever a file is closed.
   std::atomic<uint64_t> expires{UINT64_MAX};  // From these ticks on, an event must look at the time.
   std::atomic<int64_t> begin_ns{INT64_MAX};   // No event is wanted before this.
+  std::atomic<uint64_t> active_id{0};         // Of the recording that takes the events.
   std::atomic<bool> selects_steps{false};
   std::atomic<uint32_t> forks{0};  // Rises in a forked child, and is cheaper to ask for than the process id.
   std::array<std::atomic<uint64_t>, 2> steps{};  // Marks so far, by StepSource.

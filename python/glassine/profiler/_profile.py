@@ -109,8 +109,7 @@ class BaseProfiler:
     def step(self) -> None:
         """Ends a step and begins the next."""
         self._awaits_start = False
-        self._synchronize()
-        self._core.step()
+        self._core.step(self._options.sync_enable)
 
     def stop(self) -> None:
         """Stops, and hands the cycle under way to `on_trace_ready`."""

@@ -25,16 +25,12 @@ void on_recording(Feature features) {
 
 }  // namespace
 
-KernelSpan::KernelSpan(SiteId site, int threads, std::span<const int32_t> calls,
-                       std::span<const OpStart> starts) noexcept
-    : site_(site), threads_(threads), calls_(calls), starts_(starts) {
+void KernelSpan::prepare_meters() noexcept {
   if (recorder::enabled(Feature::roofline)) measure_roofline();
-  if (recorder::enabled(Feature::hardware_counters)) before_ = read_hardware_counters(threads);
-  start_ = recorder::now();
+  if (recorder::enabled(Feature::hardware_counters)) before_ = read_hardware_counters(threads_);
 }
 
-KernelSpan::~KernelSpan() {
-  const uint64_t end = recorder::now();
+void KernelSpan::finish_with_arguments(uint64_t end) const noexcept {
   std::array<recorder::Argument, kMostOps + kCountedEvents> arguments;
   size_t count = 0;
   for (const int32_t call : calls_) {

@@ -66,12 +66,13 @@ void OpSpan::begin(const Op& op, Inputs inputs) noexcept {
                                  static_cast<uint64_t>(frame) << 32 | static_cast<uint64_t>(thread.cell));
   }
   start_ = recorder::now();
+  current_ = &thread.op;
   outer_ = std::exchange(thread.op, start_);
 }
 
 void OpSpan::end() noexcept {
-  recorder::finish_span(site_, start_, {&origin_, origin_.wide != 0 ? 1U : 0U});
-  context.op = outer_;
+  recorder::record_span(site_, start_, recorder::now(), {&origin_, origin_.wide != 0 ? 1U : 0U});
+  *current_ = outer_;
 }
 
 OpStart BackwardScope::exchange_forward(OpStart forward) noexcept {

@@ -38,6 +38,7 @@ class OpSpan {
   void end() noexcept;
 
   OpStart start_ = 0, outer_ = 0;
+  OpStart* current_ = nullptr;  // The thread's, which is dear to look up twice.
   SiteId site_{};
   recorder::Argument origin_{};
 };

@@ -67,14 +67,15 @@ PythonHook::~PythonHook() {
   }
 }
 
-void PythonHook::collect() const {
-  if (std::error_code gone; !fs::exists(run_.path() / recorder::format::kCaptureSubfolder, gone)) return;
-  const fs::path recordings = run_.subfolder(recorder::format::kCaptureSubfolder);
-  if (fs::is_empty(recordings)) {
-    for (const fs::path entry : profiler::list_folder(run_.subfolder(kModelless)))
-      fs::rename(entry, recordings / entry.filename());
-  }
+bool PythonHook::collect() const {
+  using recorder::format::kCaptureSubfolder;
+  if (std::error_code gone; !fs::exists(run_.path() / kCaptureSubfolder, gone)) return false;
+  const fs::path recordings = run_.subfolder(kCaptureSubfolder);
+  std::vector<std::string> modelless;
+  if (fs::is_empty(recordings)) modelless = profiler::list_folder(run_.subfolder(kModelless));
+  for (const fs::path entry : modelless) fs::rename(entry, recordings / entry.filename());
   match_modes(recordings);
+  return !modelless.empty();
 }
 
 }  // namespace glassine::cli

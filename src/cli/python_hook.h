@@ -15,8 +15,8 @@ class PythonHook {
   PythonHook& operator=(const PythonHook&) = delete;
 
   // After the job. A process that never ran a model may be a launcher or a data loader, so its recording
-  // joins the run only if there is no other.
-  void collect() const;
+  // joins the run only if there is no other. Returns whether one did.
+  bool collect() const;
 
  private:
   const RunFolder& run_;

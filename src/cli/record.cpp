@@ -67,7 +67,8 @@ void tell_of_nothing(const RecordOptions& options, const std::string& program, c
                    : ending.signal != 0
                        ? "Other frameworks keep their events in memory until the window ends."
                        : "Events come from Glassine, and from PyTorch, JAX and MindSpore in a Python that\n"
-                         "keeps PYTHONPATH: add to that variable, and leave out -E, -I and -S."));
+                         "keeps PYTHONPATH: add to that variable, and leave out -E, -I and -S.\n"
+                         "A MindSpore script must call a Cell or a jit function."));
 }
 
 }  // namespace
@@ -93,7 +94,10 @@ int record(const RecordOptions& options) {
   }
   std::vector<fs::path> folders;
   try {
-    hook->collect();
+    if (hook->collect() && !options.duration && !options.steps && !options.delay)
+      tell(
+          "no model ran, so there are no steps, and at most 10 s were recorded.\nChoose another time with "
+          "--delay and --duration.");
     hook.reset();
     folders = run.separate_ranks();
     if (folders.empty()) tell_of_nothing(options, program, ending);

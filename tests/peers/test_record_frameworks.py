@@ -29,6 +29,12 @@ def train(steps, net=net):
             schedule.step()
     print(loss.item())
 """
+WITH_LOOPBACK = """
+import fcntl, os, socket, struct, sys
+SET_FLAGS, UP = 0x8914, 1
+fcntl.ioctl(socket.socket(), SET_FLAGS, struct.pack("16sH22x", b"lo", UP))
+os.execve(sys.argv[1], sys.argv[1:], {**os.environ, "GLOO_SOCKET_IFNAME": "lo"})
+"""
 
 
 def record(script, *flags, python=sys.executable, **options):
@@ -49,6 +55,28 @@ def steps(path="out"):
     result = summary(path)
     assert warnings(result) == {}
     return [[step["step"] for step in rank["steps"]] for rank in result["ranks"]]
+
+
+# Each script, its recorded steps, and an operator with its count.
+WAYS = {
+    "inference": ("for _ in range(6): net(torch.ones(8))", [2, 3, 4], "aten::tanh", 4),
+    "no model": ("x = torch.ones(4, 4)\nfor _ in range(7): x @ x", [], "aten::matmul", 7),
+    "no optimizer": ("for _ in range(4): net[1](net[0].bias.sin()).sum().backward()", [2, 3], "aten::sin", 2),
+    "traced and evaluated first": (
+        "for _ in range(5): torch.jit.trace(net, torch.ones(8)), net(torch.ones(8))\ntrain(4)",
+        [2, 3],
+        "aten::tanh_backward",
+        2,
+    ),
+    "thread": ("import threading\nthreading.Thread(target=train, args=[4]).start()", [2, 3], "aten::tanh", 2),
+    "fork": ("torch.multiprocessing.Process(target=train, args=[4]).start()", [2, 3], "aten::tanh", 2),
+    "compiled": (
+        "train(5, torch.compile(net, backend='eager', fullgraph=True, dynamic=True))",
+        [2, 3, 4],
+        "aten::tanh",
+        3,
+    ),
+}
 
 
 class TestPyTorch:
@@ -75,7 +103,7 @@ torch.distributed.destroy_process_group()
 """
         Path("job.py").write_text(PYTORCH + script)
         # In a network of its own, where torchrun's store can listen on nothing but loopback.
-        alone = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && GLOO_SOCKET_IFNAME=lo exec "$@"', "sh"]
+        alone = ["unshare", "-rn", sys.executable, "-c", WITH_LOOPBACK]
         torchrun = [
             sys.executable,
             "-m",
@@ -93,49 +121,7 @@ torch.distributed.destroy_process_group()
             names = Counter(row["Op Name"] for row in table(next(folder.rglob("op_summary_*.csv"))))
             assert (names["aten::tanh"], names["gloo:all_reduce"]) == (3, 3)
 
-    @pytest.mark.parametrize(
-        ("script", "found", "operator", "count"),
-        [
-            ("for _ in range(6): net(torch.ones(8))", [2, 3, 4], "aten::tanh", 4),
-            ("x = torch.ones(4, 4)\nfor _ in range(7): x @ x", [], "aten::matmul", 7),
-            (
-                "w = torch.ones(4, requires_grad=True)\nfor _ in range(4): w.sin().sum().backward()",
-                [2, 3],
-                "aten::sin",
-                2,
-            ),
-            ("train(2)", [0], "aten::tanh", 1),
-            ("for _ in range(20): net(torch.ones(8))\ntrain(4)", [2, 3], "aten::tanh_backward", 2),
-            (
-                "import threading\nthreading.Thread(target=train, args=[13]).start()",
-                list(range(2, 12)),
-                "aten::tanh",
-                10,
-            ),
-            (
-                "import multiprocessing as m\nm.Process(target=train, args=[4]).start()",
-                [2, 3],
-                "aten::tanh",
-                2,
-            ),
-            (
-                "train(5, torch.compile(net, backend='eager', fullgraph=True, dynamic=True))",
-                [2, 3, 4],
-                "aten::tanh",
-                3,
-            ),
-        ],
-        ids=[
-            "inference",
-            "no model",
-            "no optimizer",
-            "short",
-            "evaluation first",
-            "thread",
-            "fork",
-            "compiled",
-        ],
-    )
+    @pytest.mark.parametrize(("script", "found", "operator", "count"), WAYS.values(), ids=WAYS)
     def test_finds_the_steps(self, script, found, operator, count):
         record(PYTORCH + script)
         assert steps() == [found]

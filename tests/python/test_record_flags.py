@@ -49,6 +49,15 @@ class TestFlags:
         monkeypatch.setenv("GLASSINE_CAPTURE_OPTIONS", "first_step=99")
         assert passed(*flags.split()) == lines.split()
 
+    def test_steps_choose_a_captures_kernels(self):
+        record("--steps=3-4", EMIT, "train=9")
+        assert [row["Step Id"] for row in table(output("kernel_details.csv"))] == list("333444")
+
+    def test_storage_limit_keeps_the_newest_events(self):
+        record("--storage-limit=1MB", EMIT, "train=40000")
+        assert sum(path.stat().st_size for path in Path("out").glob("*/host/data/*")) <= 1 << 20
+        assert summary()["ranks"][0]["steps"][-1]["step"] == 39999
+
     def test_times_are_the_monotonic_clocks(self):
         before = time.monotonic_ns()
         begin, end = (int(line.split("=")[1]) for line in passed("--delay=100", "--duration=0.25"))

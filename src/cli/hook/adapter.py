@@ -130,11 +130,13 @@ def find(folder: str, pattern: str) -> list[str]:
 
 def finish_timeline(path: str, cut_step: int | None, sign_of_work: bytes = b"{") -> bool:
     """Renames the step in a JSON trace, in place. Gives whether the trace holds that sign."""
-    with open(path, "r+b") as file, contextlib.closing(mmap.mmap(file.fileno(), 0)) as text:
-        at = text.find(f'"{STEP_PREFIX}{cut_step}"'.encode())
+    name = f'"{STEP_PREFIX}{cut_step}"'.encode()
+    # Not written through the mapping, where a full disk would end the job with a signal.
+    with open(path, "r+b") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        at = text.find(name)
         while at >= 0:
-            text[at + 1 : at + 1 + len(STEP_PREFIX)] = b"Part of step "
-            at = text.find(f'"{STEP_PREFIX}{cut_step}"'.encode(), at)
+            os.pwrite(file.fileno(), b'"Part of step ', at)
+            at = text.find(name, at + 1)
         return text.find(sign_of_work, 0) >= 0
 
 

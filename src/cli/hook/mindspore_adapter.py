@@ -91,6 +91,9 @@ class MindSpore(Adapter):
                 window.patches.wrap(
                     executor, "__call__", lambda call: self._watch(call, key_of_function, window)
                 )
+        # The compiler of bytecode takes over within this context, and Python makes no call of a cell.
+        jit_context = getattr(self._api, "PIJitCaptureContext", None)
+        window.patches.wrap(jit_context, "__enter__", lambda call: self._watch(call, key_of_function, window))
 
     def _watch(
         self, call: Callable[..., Any], key_of: Callable[[Any], Any], window: Window

@@ -50,6 +50,21 @@ def _quiet_kineto() -> Iterator[None]:
 _is_compiling: Callable[[], bool] = getattr(getattr(torch, "compiler", None), "is_compiling", bool)
 
 
+def _is_tracing() -> bool:
+    """Our marks would become part of the graph."""
+    keys = getattr(torch._C, "_TorchDispatchModeKey", None)
+    has_mode = keys is not None and any(map(torch._C._get_dispatch_mode, (keys.PROXY, keys.FAKE)))
+    return has_mode or bool(getattr(torch._C, "_get_tracing_state", bool)())
+
+
+def _is_model(module: Any) -> bool:
+    """Transforms and losses are modules too, but have no parameters."""
+    try:
+        return next(module.parameters(), None) is not None
+    except Exception:
+        return False  # The script has given that name to something else.
+
+
 class _Depth(threading.local):
     modules = 0
     optimizers = 0
@@ -88,12 +103,10 @@ class PyTorch(Adapter):
         def __call__(*args: Any, **kwargs: Any) -> Any:
             if _is_compiling() or depth.modules:
                 return call(*args, **kwargs)
-            # Transforms and losses are modules too, but have no parameters.
-            if (
-                window.counts_calls
-                and hasattr(args[0], "_modules")
-                and next(args[0].parameters(), None) is not None
-            ):
+            if not window.counts_calls:
+                if self._has_module:
+                    self._call_patches.undo()
+            elif _is_model(args[0]) and self.is_interruptible():
                 self._has_module = True
                 window.model_runs(None if self._has_optimizer else id(args[0]))
             depth.modules = 1
@@ -106,7 +119,7 @@ class PyTorch(Adapter):
 
     def _watch_backward(self, run: Callable[..., Any], window: Window) -> Callable[..., Any]:
         def backward(*args: Any, **kwargs: Any) -> Any:
-            if self._depth.modules or self._has_module:
+            if _is_compiling() or self._depth.modules or self._has_module or not self.is_interruptible():
                 return run(*args, **kwargs)
             window.model_runs()
             gradients = run(*args, **kwargs)
@@ -182,7 +195,7 @@ class PyTorch(Adapter):
         is_in_backward = getattr(torch._C, "_current_graph_task_id", lambda: -1)() != -1
         device = getattr(torch, _device_in_use() or "", None)
         is_capturing = getattr(device, "is_current_stream_capturing", bool)()
-        return not (is_in_backward or is_capturing or _is_compiling())
+        return not (is_in_backward or is_capturing or _is_compiling() or _is_tracing())
 
     def start(self, folder: str, with_stack: bool) -> None:
         self._device = _device_in_use()
@@ -223,15 +236,17 @@ class PyTorch(Adapter):
         step.__exit__(None, None, None)
 
     def stop(self) -> None:
-        if self._step:
-            self.end_step()
-        # PyTorch would end a range that outlives this profiler in the next one's freed memory. Ending it
-        # twice does nothing.
-        range_type = torch.autograd.profiler.record_function
-        for referrer in gc.get_referrers(range_type):
-            if type(referrer) is range_type and getattr(referrer, "record", None) is not None:
-                referrer.__exit__(None, None, None)
-        self._profiler.__exit__(None, None, None)
+        try:
+            if self._step:
+                self.end_step()
+            # PyTorch would end a range that outlives this profiler in the next one's freed memory. Ending it
+            # twice does nothing.
+            range_type = torch.autograd.profiler.record_function
+            for referrer in gc.get_referrers(range_type):
+                if type(referrer) is range_type and getattr(referrer, "record", None) is not None:
+                    referrer.__exit__(None, None, None)
+        finally:
+            self._profiler.__exit__(None, None, None)  # One that is left running crashes the process's exit.
 
     def save(self, folder: str, cut_step: int | None) -> tuple[str, str] | None:
         profiler, self._profiler = self._profiler, None

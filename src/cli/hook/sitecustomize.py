@@ -1,7 +1,7 @@
 """Runs as each Python of a recorded job starts: waits for a framework's import, and hands over to the
 sitecustomize that it hides.
 
-Any interpreter may read this file, so its syntax is old, and it loads as little as it can.
+Every Python 3 of the job reads this file, so its syntax is old, and it loads as little as it can.
 """
 
 import os

@@ -12,49 +12,15 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from .adapter import Adapter, Patches
 from .alarm import Alarm, interrupts_delicate_code
-from .options import Options
 from .outputs import Outputs, tell
+from .steps import Cycle, Stretch, stretches_for
 
+_BYSTANDERS = ("threading", "multiprocessing", "logging", "torch", "tqdm")  # Their threads run no model.
 _Method = TypeVar("_Method", bound="Callable[..., None]")
-
-
-class Stretch(NamedTuple):
-    """One run of the profiler, which ends at the first of its limits."""
-
-    first_step: int
-    last_step: float = math.inf
-    most_steps: float = math.inf
-    most_seconds: float = math.inf
-
-
-def stretches_for(options: Options) -> list[Stretch]:
-    if "first_step" in options.given or "end_ns" in options.given:
-        return [Stretch(options.first_step, options.last_step)]
-    if "begin_ns" in options.given:
-        return [Stretch(0, most_steps=10, most_seconds=30)]
-    # The first stands in for the second, in case the script ends before it. The step between them lets every
-    # range end: PyTorch would close one that outlived its profiler in the next one's freed memory.
-    return [Stretch(0, 0, most_seconds=10), Stretch(2, 11, most_seconds=30)]
-
-
-class Cycle:
-    """Tells which calls complete a round, where several optimizers or models take turns."""
-
-    def __init__(self, leader: Hashable = None) -> None:
-        self._leader = leader
-        self._since: set[Hashable] = set()
-
-    def completes(self, key: Hashable) -> bool:
-        if key != self._leader and key not in self._since:
-            self._since.add(key)
-            return False
-        self._leader = key
-        self._since.clear()
-        return True
 
 
 def _entry(method: _Method) -> _Method:
@@ -80,11 +46,22 @@ def _entry(method: _Method) -> _Method:
     return cast(_Method, guarded)
 
 
+class _AtThreadEnd:
+    """Kept in a thread's local storage, which that thread clears as it ends."""
+
+    def __init__(self, call: Callable[[], None]) -> None:
+        self._call, self._thread_id = call, threading.get_ident()
+
+    def __del__(self, get_ident: Callable[[], int] = threading.get_ident) -> None:
+        if get_ident() == self._thread_id:
+            self._call()
+
+
 class _Recording:
     def __init__(self, stretch: Stretch, draft: str, end: float, with_stack: bool) -> None:
         self.stretch, self.draft, self.with_stack = stretch, draft, with_stack
         self.end = min(end, time.monotonic() + stretch.most_seconds)
-        self.thread = threading.current_thread()
+        self.thread_id = threading.get_ident()
         self.open_step: int | None = None
         self.whole_steps = range(0)
 
@@ -99,9 +76,11 @@ class Window:
         self._outputs = Outputs(adapter.title.lower())
         self._stretches = stretches_for(self._options)
         self._recording: _Recording | None = None
-        self.is_over = self._may_start_early = self._has_told_flags = False
+        self.is_over = self._may_start_early = False
+        self._warned: set[str] = set()
         self._retry_seconds = 0.05
         self._thread: threading.Thread | None = None  # The one that runs the model.
+        self._local = threading.local()
         self._step = 0
         self._calls = Cycle()
         self._updates: Cycle | None = None
@@ -126,12 +105,12 @@ class Window:
 
     @property
     def counts_calls(self) -> bool:
-        return not self.is_over and self._updates is None
+        return not self.is_over and self._updates is None and bool(self._stretches)
 
     @_entry
     def model_runs(self, key: Hashable = None) -> None:
         """Before a call from outside any model. Until there is an update, a repeated `key` begins a step."""
-        if not self._is_on_its_thread():
+        if not self._stretches or not self._is_on_its_thread():
             return
         if key is not None and self._updates is None and self._calls.completes(key):
             self._next_step()
@@ -174,15 +153,16 @@ class Window:
     def _is_on_its_thread(self) -> bool:
         current = threading.current_thread()
         if self._thread is None or (self._thread is not current and not self._thread.is_alive()):
-            self._thread = current
             if self._recording and not self._can_reach(self._recording):
-                raise RuntimeError("its model runs on another thread; choose later steps with --steps")
+                self._warn_once("misses a model that runs on another thread; choose later steps with --steps")
+                return False
+            self._thread = current
             if self._recording and self._recording.with_stack != self._options.with_stack:
                 self._close(keeps=False)
         return self._thread is current
 
     def _can_reach(self, recording: _Recording) -> bool:
-        return not self.adapter.is_bound_to_thread or recording.thread is threading.current_thread()
+        return not self.adapter.is_bound_to_thread or recording.thread_id == threading.get_ident()
 
     def _next_step(self) -> None:
         recording = self._recording
@@ -194,6 +174,8 @@ class Window:
         self._advance(is_between_steps=True)
 
     def _advance(self, is_between_steps: bool = False) -> None:
+        if self._recording and not self._can_reach(self._recording):
+            return
         if self._recording and self._is_spent(self._recording):
             if not self.adapter.is_interruptible():
                 return self._retry()
@@ -220,7 +202,8 @@ class Window:
         ]
         if not self._stretches:
             self._report()
-            return self._end() if self._updates else None
+            # Training may yet follow, and begin the count anew.
+            return self._end() if self._updates or now >= self._options.end else None
         is_glassines = "glassine" in sys.modules and self._updates is None
         if self._step < self._stretches[0].first_step or is_glassines:
             return
@@ -242,6 +225,8 @@ class Window:
             self.adapter.start(draft, with_stack)
         self._recording = _Recording(self._stretches[0], draft, self._options.end, with_stack)
         self._retry_seconds = 0.05
+        if self.adapter.is_bound_to_thread and not hasattr(self._local, "at_end"):
+            self._local.at_end = _AtThreadEnd(self._on_thread_end)
         if self._recording.end < math.inf:
             self._alarm.set(self._recording.end - time.monotonic())
         if (
@@ -284,12 +269,16 @@ class Window:
     def _report(self) -> None:
         """A process without a model is silent, unless it has something to say of the flags."""
         flags = self._options.flags_beyond(self.adapter.followed)
-        if self._untold and flags and not self._has_told_flags:
-            self._has_told_flags = True
-            tell(f"warning: {self.adapter.title}'s profiler cannot follow {', '.join(flags)}")
+        if self._untold and flags:
+            self._warn_once(f"cannot follow {', '.join(flags)}")
         if self._untold and self._thread is not None:
             tell(self._untold)
         self._untold = ""
+
+    def _warn_once(self, fault: str) -> None:
+        if fault not in self._warned:
+            self._warned.add(fault)
+            tell(f"warning: {self.adapter.title}'s profiler {fault}")
 
     def _end(self) -> None:
         self.is_over = True
@@ -321,9 +310,14 @@ class Window:
             tell(f"warning: {self.adapter.title} ran {self._step} whole steps, and --steps begins after them")
         self._end()
 
+    def _on_thread_end(self) -> None:
+        if self._recording and self._can_reach(self._recording):
+            self._finish()
+
     def _watch_threads(self, start: Callable[[threading.Thread], None]) -> Callable[..., None]:
         def watched(thread: threading.Thread) -> None:
-            if not thread.daemon:
+            owner = str(getattr(getattr(thread, "_target", None) or type(thread), "__module__", ""))
+            if not (thread.daemon and owner.startswith(_BYSTANDERS)):
                 self._step_aside()
             start(thread)
 

@@ -160,6 +160,8 @@ class PyTorch(Adapter):
         before, after = uncompiled(enter), uncompiled(leave)
 
         def watched(*args: Any, **kwargs: Any) -> Any:
+            if window.is_over:
+                return step(*args, **kwargs)
             before()
             try:
                 return step(*args, **kwargs)
@@ -254,6 +256,8 @@ class PyTorch(Adapter):
             return save_vendor_folder(folder, cut_step)
         path = os.path.join(folder, "trace.json")
         profiler.export_chrome_trace(path)
+        if not os.path.exists(path):  # Kineto raises nothing.
+            raise OSError(f"its profiler could not write {path}; check that the disk has room")
         return (path, ".pt.trace.json") if finish_timeline(path, cut_step, b'"cpu_op"') else None
 
     def mute(self) -> None:

@@ -43,7 +43,6 @@ struct KnownFrame {
 
 struct KnownCell {
   nb::weakref cell;
-  nb::object path;
   SiteId site;
 };
 
@@ -52,9 +51,11 @@ struct Attribution {
   nb::object name_cell;
   std::unordered_map<FrameKey, KnownFrame, KeyHash> frames;
   std::unordered_map<CellKey, KnownCell, KeyHash> cells;
+  std::unordered_map<SiteId, nb::object> named;  // The cells' paths.
   size_t cells_at_next_sweep = 1024;
 };
 Attribution* attribution = nullptr;
+constinit thread_local PyObject* innermost_cell = nullptr;
 
 // A file's name may hold bytes that are not UTF-8.
 std::string text_of(nb::handle text) {
@@ -98,37 +99,44 @@ SiteId innermost_frame() noexcept {
   }
 }
 
-struct CellCall {
-  nb::handle cell;
-  nb::object path;
-  SiteId site = SiteId::none;
-};
-constinit thread_local const CellCall* innermost_call = nullptr;
+bool refers_to(const nb::weakref& reference, nb::handle object) {
+#if PY_VERSION_HEX < 0x030D0000
+  return PyWeakref_GET_OBJECT(reference.ptr()) == object.ptr();
+#else
+  return reference().is(object);
+#endif
+}
 
-CellCall describe_call(nb::handle cell, const CellCall* caller) {
-  auto& cells = attribution->cells;
-  const CellKey key{caller ? caller->site : SiteId::none, cell.ptr()};
-  if (const auto found = cells.find(key); found != cells.end() && found->second.cell().is(cell))
-    return {cell, found->second.path, found->second.site};
-  const nb::object path =
-      caller ? attribution->name_cell(cell, caller->cell, caller->path) : attribution->name_cell(cell);
-  KnownCell known{nb::weakref(cell), path,
+[[gnu::cold]] SiteId name_cell(const CellKey& key, nb::handle cell) {
+  const auto caller = attribution->named.find(key.caller);
+  const bool has_caller = caller != attribution->named.end() && innermost_cell != nullptr;
+  const nb::object path = has_caller
+                              ? attribution->name_cell(cell, nb::handle(innermost_cell), caller->second)
+                              : attribution->name_cell(cell);
+  KnownCell known{nb::weakref(cell),
                   recorder::cell_site(text_of(path), text_of(cell.type().attr("__name__")))};
-  const SiteId site = known.site;
+  attribution->named.emplace(known.site, path);
+  auto& cells = attribution->cells;
   if (cells.size() >= attribution->cells_at_next_sweep) {
-    std::erase_if(cells, [](const auto& entry) { return entry.second.cell().is_none(); });
+    std::erase_if(cells, [](const auto& entry) { return refers_to(entry.second.cell, Py_None); });
     attribution->cells_at_next_sweep = 2 * cells.size() + 1024;
   }
-  cells.insert_or_assign(key, std::move(known));
-  return {cell, path, site};
+  return cells.insert_or_assign(key, std::move(known)).first->second.site;
+}
+
+SiteId site_of_cell(nb::handle cell) {
+  const CellKey key{recorder::whereabouts.cell, cell.ptr()};
+  const auto found = attribution->cells.find(key);
+  const bool is_known = found != attribution->cells.end() && refers_to(found->second.cell, cell);
+  return is_known ? found->second.site : name_cell(key, cell);
 }
 
 }  // namespace
 
 PyObject* call_in_cell_span(PyObject* cell, PyObject* construct, PyObject* args, PyObject* kwargs) {
-  CellCall call;
+  SiteId site = SiteId::none;
   try {
-    if (attribution) call = describe_call(cell, innermost_call);
+    if (attribution) site = site_of_cell(cell);
   } catch (nb::python_error& error) {
     // Only Ctrl-C and its like may reach the job.
     if (!error.matches(PyExc_Exception)) {
@@ -137,11 +145,12 @@ PyObject* call_in_cell_span(PyObject* cell, PyObject* construct, PyObject* args,
     }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the cell then has no span.
   }
-  if (call.site == SiteId::none) return PyObject_Call(construct, args, kwargs);
-  const profiling::CellSpan span(call.site);
-  const CellCall* caller = std::exchange(innermost_call, &call);
+  if (site == SiteId::none) return PyObject_Call(construct, args, kwargs);
+  const profiling::CellSpan span(site);
+  PyObject*& innermost = innermost_cell;
+  PyObject* caller = std::exchange(innermost, cell);
   PyObject* result = PyObject_Call(construct, args, kwargs);
-  innermost_call = caller;
+  innermost = caller;
   return result;
 }
 

@@ -57,6 +57,8 @@ std::string_view text_or(const char* text, std::string_view otherwise) {
 
 }  // namespace
 
+constinit thread_local Whereabouts whereabouts;
+
 TextArguments::TextArguments(std::string_view text) noexcept {
   size_t size = std::min(text.size(), kMostBytes);
   const auto continues_a_character = [&] { return (static_cast<unsigned char>(text[size]) & 0xC0) == 0x80; };

@@ -31,6 +31,14 @@ class TextArguments {
   size_t count_ = 0;
 };
 
+// Where a thread is in its model. It lives here because this library's thread storage is small enough to be
+// reached without a call.
+struct Whereabouts {
+  uint64_t op = 0, forward = 0;  // Starts of ops, as in `Key::op` and `Key::forward`.
+  SiteId cell = SiteId::none;
+};
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local Whereabouts whereabouts;
+
 // These take a lock, so callers keep the id. Equal descriptions get one id.
 SiteId op_site(std::string_view name, const std::vector<TensorInfo>& inputs) noexcept;
 SiteId cell_site(std::string_view path, std::string_view class_name) noexcept;

@@ -33,7 +33,7 @@ KILLED = """
                 while True:
                     work(3)
                     p.step()
-                    struct.pack_into("q", finished, 0, p.step_num)
+                    finished[:] = struct.pack("q", p.step_num)
         while finished[:] == bytes(8):
             time.sleep(0.0002)
         time.sleep(random.random() * 0.04)

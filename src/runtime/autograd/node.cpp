@@ -34,9 +34,10 @@ Tensor Saved::get() const {
 }
 
 Node::Node(const Op* op, Attributes attributes)
-    : op(op), attributes(std::move(attributes)), number(node_count.fetch_add(1, std::memory_order_relaxed)) {
-  if (recorder::enabled(recorder::Feature::host)) op_start = profiling::current_op();
-}
+    : op(op),
+      attributes(std::move(attributes)),
+      number(node_count.fetch_add(1, std::memory_order_relaxed)),
+      op_start(profiling::current_op()) {}
 
 Node::~Node() {
   // Recursion would overflow the stack on a long history.

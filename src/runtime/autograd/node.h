@@ -56,7 +56,7 @@ class Node : public detail::RefCounted {
   std::unique_ptr<Custom> custom;
   std::shared_ptr<Hooks> hooks;
   ops::CallTag tag = ops::kNoTag;
-  uint64_t op_start = 0;     // Names the call in a profile.
+  uint64_t op_start;         // Names the call in a profile.
   bool is_released = false;  // A backward pass has dropped `saved` and `custom`.
 
   // A leaf's gradient, which threads may add to at once.

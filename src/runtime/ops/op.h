@@ -84,6 +84,7 @@ enum class Takes : uint8_t {
 
 struct Op {
   std::string_view name;
+  mutable uint32_t site = 0;  // In profiles without shapes; filled in when it is first recorded.
   std::array<Argument, kMaxArguments> arguments;  // Its tensor inputs; a call may leave out the last ones.
   std::optional<ViewKind> view;                   // Set where the result shares the input's memory.
 

@@ -8,7 +8,6 @@
 
 namespace glassine::profiling {
 
-// Inline where it is plain, since a kernel leaves little of any other code in the caches.
 class KernelSpan {
  public:
   // The kernel computes the ops `starts[calls[i]]`. Calls past the end of `starts` were not recorded.

@@ -1,9 +1,11 @@
 // The spans by which a kernel leads back to its ops, their cell and their line. While nothing is recorded,
-// each costs one test.
+// each costs one test. They are inline, since a kernel leaves little of any other code in the caches.
 #pragma once
 
+#include <atomic>
 #include <span>
 #include <string>
+#include <utility>
 
 #include "recorder/events.h"
 #include "runtime/ops/op.h"
@@ -20,25 +22,33 @@ using OpStart = uint64_t;
 extern SiteId (*innermost_frame)() noexcept;
 
 // The op that this thread is in.
-OpStart current_op() noexcept;
+inline OpStart current_op() noexcept { return recorder::whereabouts.op; }
 
 class OpSpan {
  public:
   OpSpan(const Op& op, Inputs inputs) noexcept {
-    if (recorder::enabled(Feature::host)) begin(op, inputs);
+    if (!recorder::enabled(Feature::host)) return;
+    recorder::Whereabouts& thread = recorder::whereabouts;
+    site_ = static_cast<SiteId>(std::atomic_ref(op.site).load(std::memory_order_relaxed));
+    origin_ = thread.forward != 0
+                  ? recorder::argument(recorder::Key::forward, thread.forward)
+                  : recorder::argument(recorder::Key::place, static_cast<uint64_t>(thread.cell));
+    if (site_ == SiteId::none || recorder::enabled(Feature::shapes | Feature::stacks)) describe(op, inputs);
+    start_ = recorder::now();
+    outer_ = std::exchange(thread.op, start_);
   }
   ~OpSpan() {
-    if (start_ != 0) end();
+    if (start_ == 0) return;
+    recorder::record_span(site_, start_, recorder::now(), {&origin_, origin_.wide != 0 ? 1U : 0U});
+    recorder::whereabouts.op = outer_;
   }
   OpSpan(const OpSpan&) = delete;
   OpSpan& operator=(const OpSpan&) = delete;
 
  private:
-  void begin(const Op& op, Inputs inputs) noexcept;
-  void end() noexcept;
+  void describe(const Op& op, Inputs inputs) noexcept;
 
   OpStart start_ = 0, outer_ = 0;
-  OpStart* current_ = nullptr;  // The thread's, which is dear to look up twice.
   SiteId site_{};
   recorder::Argument origin_{};
 };
@@ -46,33 +56,30 @@ class OpSpan {
 // The ops in its scope differentiate `forward`.
 class BackwardScope {
  public:
-  explicit BackwardScope(OpStart forward) noexcept : is_active_(recorder::enabled(Feature::host)) {
-    if (is_active_) outer_ = exchange_forward(forward);
-  }
-  ~BackwardScope() {
-    if (is_active_) exchange_forward(outer_);
-  }
+  explicit BackwardScope(OpStart forward) noexcept
+      : outer_(std::exchange(recorder::whereabouts.forward, forward)) {}
+  ~BackwardScope() { recorder::whereabouts.forward = outer_; }
   BackwardScope(const BackwardScope&) = delete;
   BackwardScope& operator=(const BackwardScope&) = delete;
 
  private:
-  static OpStart exchange_forward(OpStart forward) noexcept;
-
-  bool is_active_;
-  OpStart outer_ = 0;
+  OpStart outer_;
 };
 
 // Callers make one only while ops are recorded, since finding its site takes time.
 class CellSpan {
  public:
-  explicit CellSpan(SiteId site) noexcept;
-  ~CellSpan();
+  explicit CellSpan(SiteId site) noexcept
+      : outer_(std::exchange(recorder::whereabouts.cell, site)), start_(recorder::now()) {}
+  ~CellSpan() {
+    recorder::record_span(std::exchange(recorder::whereabouts.cell, outer_), start_, recorder::now(), {});
+  }
   CellSpan(const CellSpan&) = delete;
   CellSpan& operator=(const CellSpan&) = delete;
 
  private:
   SiteId outer_;
-  recorder::Span span_;
+  uint64_t start_;
 };
 
 // A compilation, with its reason.

@@ -44,7 +44,7 @@ BENCHMARK(span_off);
 }  // namespace
 
 int main(int argc, char** argv) {
-  // A shorter default, since every span takes 16 bytes of disk. It still fills the ring a hundred times.
+  // A shorter default, since every span takes room on the disk. It still fills the ring a hundred times.
   std::string default_time = "--benchmark_min_time=0.1";
   std::vector<char*> arguments(argv, argv + argc);
   arguments.insert(arguments.begin() + 1, default_time.data());

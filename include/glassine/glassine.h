@@ -12,6 +12,7 @@
 #include "glassine/nn.h"
 #include "glassine/ops.h"
 #include "glassine/optim.h"
+#include "glassine/profiler.h"
 #include "glassine/progress.h"
 #include "glassine/random.h"
 #include "glassine/recorder.h"

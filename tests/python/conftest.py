@@ -14,9 +14,3 @@ def mode(request):
     import glassine
 
     return glassine.jit if request.param == "compiled" else lambda function: function
-
-
-@pytest.fixture
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("ASCEND_WORK_PATH", raising=False)

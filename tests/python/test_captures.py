@@ -304,3 +304,15 @@ def test_senseless_events_never_crash_or_hang_the_reader():
         assert result.returncode == 0, result.stderr
         timelines += [events_of(path) for path in Path("out").rglob("trace_view.json")]
     assert len(timelines) > 30
+
+
+def test_the_kept_file_of_version_2():
+    path = REPOSITORY / "tests/data/capture_v2.gsc"
+    assert query(
+        path, "SELECT step, operator, forward_operator, module FROM kernels WHERE type = 'matmul'"
+    ) == [(step, *row) for step in (1, 2) for row in [("dense", None, "net.0"), ("matmul", "dense", "net.0")]]
+    assert query(path, "SELECT name, domain FROM markers") == [("a mark, 模型", "io")] * 2
+    assert query(path, "SELECT DISTINCT source FROM kernels WHERE type = 'matmul'") == [
+        ("<string>(6): <module>",)
+    ]
+    assert warnings(summary(path)) == {}

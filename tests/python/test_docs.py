@@ -13,7 +13,7 @@ PAGES = [
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_print_what_their_comments_say(page, in_empty_folder):
+def test_examples_print_what_their_comments_say(page, empty_folder):
     code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
     promised = re.findall(r"^\s*print\(.*\)  # (.*)$", code, re.MULTILINE)
     assert run([sys.executable, "-c", code]).splitlines() == promised

@@ -27,7 +27,7 @@ from glassine.profiler import (
 )
 from profiler_support import Net, column, cycles, kernel_rows, python, rows, sizes_of_work, tables, work
 
-pytestmark = pytest.mark.usefixtures("in_empty_folder")
+pytestmark = pytest.mark.usefixtures("empty_folder")
 
 
 def to_out(**options):

@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import inspect
-import os
 import threading
 import time
 import weakref
@@ -12,12 +11,12 @@ import numpy as np
 import pytest
 
 import glassine as gs
-from command_support import BINARIES, glassine, query
+from command_support import BINARIES, glassine, query, run
 from glassine import nn
 from glassine.profiler import _ExperimentalConfig, mstx, profile, record_function
-from profiler_support import Block, Net, column, python, rows, work
+from profiler_support import Block, Net, column, cycles, kernel_rows, python, rows, work
 
-pytestmark = pytest.mark.usefixtures("in_empty_folder")
+pytestmark = pytest.mark.usefixtures("empty_folder")
 
 
 def line_of(function, text):
@@ -99,7 +98,7 @@ def test_cells_are_named_by_the_programs_variables():
 
 
 def test_naming_keeps_nothing_alive():
-    def run():
+    def call():
         net, x = Net(), gs.ops.ones((2, 8))
         net(x)
         references = weakref.ref(net), weakref.ref(x)
@@ -107,7 +106,7 @@ def test_naming_keeps_nothing_alive():
         return [reference() for reference in references]
 
     with profile(with_stack=True):
-        assert run() == [None, None]
+        assert call() == [None, None]
 
 
 def test_compilations_give_their_reasons():
@@ -271,7 +270,7 @@ def test_a_stream_makes_a_range_hold_compiled_work():
 
 def test_a_c_program_links_the_recorder_alone():
     program = BINARIES / "glassine_test_markers"
-    assert "libglassine.so" not in os.popen(f"ldd '{program}'").read()
+    assert "libglassine.so" not in run("ldd", program).stdout
     assert glassine("record", "-o", "out", "--", program).stdout == "1\n"
     assert query("out", "SELECT name, domain, is_range, step FROM markers") == [
         ("load", "io", 1, 0),
@@ -307,3 +306,13 @@ def test_the_host_and_the_datasets_queue_are_sampled():
     assert {"cpu", "mem", "osrt", "dataset"} <= groups <= {"cpu", "mem", "disk", "network", "osrt", "dataset"}
     assert column(profiler.folder, "SELECT count(*) FROM counters WHERE name = 'dataset'") == [4]
     assert "GetNext" in str(rows(profiler.folder, "SELECT * FROM data_loading"))
+
+
+def test_the_same_from_cpp():
+    run(BINARIES / "glassine_test_profiled_model")
+    kernels = kernel_rows(*cycles("profiles"))
+    paths = ["SequentialCell.0", "SequentialCell.1.0", "SequentialCell.1.1"]
+    assert [(row["Step Id"], row["Cell Path"]) for row in kernels] == [
+        (step, path) for step in "234" for path in paths
+    ]
+    assert all(float(row["Roofline(%)"]) >= 0 for row in kernels)

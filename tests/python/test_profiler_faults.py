@@ -17,7 +17,7 @@ from command_support import BINARIES, GLASSINE, run
 from glassine.profiler import ProfilerWarning, profile, schedule, tensorboard_trace_handler
 from profiler_support import column, cycles, python, rows, sizes_of_work, work
 
-pytestmark = pytest.mark.usefixtures("in_empty_folder")
+pytestmark = pytest.mark.usefixtures("empty_folder")
 
 KILLED = """
     import mmap, os, random, struct, time

@@ -12,7 +12,7 @@ from glassine import nn
 from glassine.profiler import DynamicProfilerMonitor, ProfilerWarning
 from profiler_support import column, cycles, python, rows, sizes_of_work, tables, work
 
-pytestmark = pytest.mark.usefixtures("in_empty_folder")
+pytestmark = pytest.mark.usefixtures("empty_folder")
 
 CONFIG = Path("config/profiler_config.json")
 
@@ -161,3 +161,35 @@ def test_the_api_inside_record_takes_its_part_and_says_so():
     assert result.stderr.count("this profiler takes the events") == 1
     assert sizes_of_work(*cycles()) == [("", 2)]
     assert column("outer", "SELECT bytes FROM kernels WHERE name = 'exp'") == [4 + 4 * 1, 4 + 4 * 3]
+
+
+def record(code, *flags):
+    """The `rows` of each `work` that is recorded, with its step."""
+    python(code, GLASSINE, "record", "-o", "outer", *flags, "--")
+    return rows("outer", "SELECT bytes / 4 - 1, step FROM kernels WHERE name = 'exp'")
+
+
+@pytest.mark.parametrize(("window", "steps"), [("0-1", [0, 1]), ("3-4", [3, 4]), ("6-", [6, 7])])
+def test_record_keeps_a_window_of_steps(window, steps):
+    kept = record("for step in range(8): work(100 + step); end_step()", "--steps", window)
+    assert kept == [(100 + step, step) for step in steps]
+    assert column("outer", "SELECT step FROM steps") == steps
+    assert rows("outer", "SELECT code FROM warnings") == []
+
+
+def test_record_keeps_a_window_of_time():
+    job = """
+        import os, time
+        options = dict(line.split("=") for line in os.environ["GLASSINE_CAPTURE_OPTIONS"].split())
+        for size, moment in [(1, 0), (2, options["begin_ns"]), (3, options["end_ns"])]:
+            time.sleep(max(0, int(moment) - time.monotonic_ns()) / 1e9)
+            before = time.monotonic_ns()
+            work(size)
+            moments = (before, time.monotonic_ns())
+            print(*(int(options["begin_ns"]) <= ns < int(options["end_ns"]) for ns in moments), file=open("in", "a"))
+    """
+    kept = [size for size, _ in record(job, "--delay", "1.5", "--duration", "1.5")]
+    # On a slow machine a call can straddle an end of the window, and may then go either way.
+    for size, inside in enumerate(Path("in").read_text().splitlines(), 1):
+        assert str(size in kept) in inside
+    assert 3 not in kept

@@ -5,10 +5,10 @@ from __future__ import annotations
 import enum
 import operator
 import os
-import warnings
 from collections.abc import Iterable
 
 from .._traces import TraceWarning, encode_path, open_run
+from ._notices import warn
 
 _ExportType = str | enum.Enum
 
@@ -39,7 +39,7 @@ def _counting_number(argument: str, number: int, most: int) -> int:
     return operator.index(number)
 
 
-def _steps(step_list: Iterable[int] | None) -> list[int]:
+def checked_steps(step_list: Iterable[int] | None) -> list[int]:
     if step_list is None:
         return []
     if not isinstance(step_list, Iterable):
@@ -73,12 +73,12 @@ def analyse(
         encode_path("analyse", "profiler_path", profiler_path),
         _type_names(export_type),
         data_simplification,
-        _steps(step_list),
+        checked_steps(step_list),
         pretty,
         0 if max_process_number is None else _counting_number("max_process_number", max_process_number, 4096),
     )
     for message in messages:
-        warnings.warn(message, TraceWarning, stacklevel=2)
+        warn(message, TraceWarning)
     return [os.fsdecode(folder) for folder in folders]
 
 

@@ -270,7 +270,7 @@ class Profiler(BaseProfiler):
         """
         one_of("analyse", "mode", mode, "sync", "async")
         instance("analyse", "pretty", pretty, bool)
-        steps = _analysis._steps(step_list) or None
+        steps = _analysis.checked_steps(step_list) or None
         self.stop()
         if offline_path is not None:
             folders = [path_of("analyse", "offline_path", offline_path)]

@@ -4,3 +4,6 @@ target_link_libraries(glassine_runtime_tests PRIVATE
 target_compile_definitions(glassine_runtime_tests PRIVATE GLASSINE_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
 add_test(NAME runtime COMMAND glassine_runtime_tests)
 set_tests_properties(runtime PROPERTIES ENVIRONMENT GLASSINE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+
+add_executable(glassine_test_profiled_model profiled_model.cpp)
+target_link_libraries(glassine_test_profiled_model PRIVATE glassine::glassine glassine_profiler glassine_warnings)

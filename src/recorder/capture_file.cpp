@@ -33,8 +33,10 @@ format::ChunkHeader chunk_header(format::ChunkType type, size_t size, uint32_t p
 
 void detach_from_file(const Mapping& mapping) noexcept {
   const Unmap& extent = mapping.get_deleter();
-  ::mmap(mapping.get() - extent.offset_in_page, extent.offset_in_page + extent.size, PROT_READ | PROT_WRITE,
-         MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+  // If it fails, the space is freed when the thread next records.
+  [[maybe_unused]] const void* pages =
+      ::mmap(mapping.get() - extent.offset_in_page, extent.offset_in_page + extent.size,
+             PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
 }
 
 void Unmap::operator()(char* data) const noexcept { ::munmap(data - offset_in_page, offset_in_page + size); }

@@ -15,10 +15,10 @@ void tell_listener(Feature features) {
 
 }  // namespace
 
-bool start(Settings settings) {
+bool start(const Settings& settings) {
   const Locked process;
   if (process->find(Process::kLifelong) != nullptr) return false;
-  process->add(Process::kLifelong, std::move(settings));
+  process->add(Process::kLifelong, settings);
   return true;
 }
 
@@ -26,13 +26,13 @@ void set_enabled(bool enabled) noexcept { Locked()->set_paused(!enabled); }
 
 void set_listener(void (*listen)(Feature)) noexcept { listener = listen; }
 
-Recording::Recording(Settings settings) {
+Recording::Recording(const Settings& settings) {
   tell_listener(features_of(settings.contents));
   const Locked process;
   const bool is_rehearsal = settings.folder.empty();
   took_over_ = !is_rehearsal && process->active() != nullptr;
   id_ = process->new_id();
-  process->add(id_, std::move(settings));
+  process->add(id_, settings);
   try {
     if (is_rehearsal) return;
     process->open_capture();

@@ -12,7 +12,7 @@ namespace glassine::recorder {
 
 // Records until the process ends. It and each forked child make their capture on their first event. Returns
 // false and changes nothing if such a recording has already begun.
-bool start(Settings settings);
+bool start(const Settings& settings);
 
 // Suspends or resumes recording. Spans that are open still finish.
 void set_enabled(bool enabled) noexcept;
@@ -29,7 +29,7 @@ struct Outcome {
 class Recording {
  public:
   // Throws if the capture cannot be begun.
-  explicit Recording(Settings settings);
+  explicit Recording(const Settings& settings);
   ~Recording();
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;

@@ -54,14 +54,14 @@ Process::Process() {
   origin_ = sample_clocks();
 }
 
-Series& Process::add(uint64_t id, Settings settings) {
+Series& Process::add(uint64_t id, const Settings& settings) {
   if (!settings.allow_counter && detail::use_counter) {
     detail::use_counter = false;
     origin_ = sample_clocks();
   }
   wait_for_rate(origin_);
   if (settings.window.selects_steps()) gate.selects_steps = true;
-  Series& series = recordings_.try_emplace(id, std::move(settings)).first->second;
+  Series& series = recordings_.try_emplace(id, settings).first->second;
   choose();
   return series;
 }
@@ -237,10 +237,10 @@ struct Lifecycle {
       status = ::pthread_atfork([] { process().mutex_.lock(); }, [] { process().mutex_.unlock(); },
                                 on_fork_in_child);
     }
-    std::optional<Settings> settings = settings_from_environment();
+    const std::optional<Settings> settings = settings_from_environment();
     if (!settings) return;
     if (status != 0) fail_system("cannot watch for forks and thread exits", status);
-    start(std::move(*settings));
+    start(*settings);
   }
 
   static void on_process_exit() {

@@ -48,7 +48,7 @@ class Process {
 
   Process();
 
-  Series& add(uint64_t id, Settings settings);
+  Series& add(uint64_t id, const Settings& settings);
   uint64_t new_id() { return ++last_id_; }
   Series* find(uint64_t id);
   Outcome remove(uint64_t id);

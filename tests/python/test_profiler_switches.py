@@ -186,7 +186,8 @@ def test_record_keeps_a_window_of_time():
             before = time.monotonic_ns()
             work(size)
             moments = (before, time.monotonic_ns())
-            print(*(int(options["begin_ns"]) <= ns < int(options["end_ns"]) for ns in moments), file=open("in", "a"))
+            window = range(int(options["begin_ns"]), int(options["end_ns"]))
+            print(*(ns in window for ns in moments), file=open("in", "a"))
     """
     kept = [size for size, _ in record(job, "--delay", "1.5", "--duration", "1.5")]
     # On a slow machine a call can straddle an end of the window, and may then go either way.

@@ -59,7 +59,7 @@ std::string Cell::path_in(const Call* caller) const {
 std::string Cell::path_to(const Cell& descendant) const {
   for (const auto& [name, child] : cells_) {
     const std::string rest = child->path_to(descendant);
-    if (child.get() == &descendant || !rest.empty()) return '.' + name + rest;
+    if (child.get() == &descendant || !rest.empty()) return std::string(".").append(name).append(rest);
   }
   return {};
 }

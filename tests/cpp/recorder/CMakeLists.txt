@@ -7,6 +7,7 @@ add_executable(glassine_test_markers markers.c)
 target_link_libraries(glassine_test_markers PRIVATE glassine_recorder glassine_warnings)
 
 add_library(glassine_test_soft_counters MODULE soft_counters.c)
+target_compile_definitions(glassine_test_soft_counters PRIVATE _GNU_SOURCE)
 target_link_libraries(glassine_test_soft_counters PRIVATE glassine_warnings ${CMAKE_DL_LIBS})
 
 add_executable(glassine_test_stress stress.cpp)

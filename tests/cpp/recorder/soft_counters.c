@@ -1,6 +1,5 @@
 /* Preloaded, it gives a machine without hardware counters some: each counts the thread's nanoseconds. With
    SOFT_COUNTERS_DENY set, it refuses them as a container does. */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/perf_event.h>

@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 import time
+import weakref
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any
@@ -48,26 +49,47 @@ def _cell_variables() -> Iterator[tuple[str, Any]]:
             yield type(cell).__name__ if name == "self" else name, cell
 
 
+# By the id of a living cell: when it was indexed, and the paths of the cells in it, by their ids.
+_indexes: dict[int, tuple[Any, int, dict[int, str]]] = {}
+_adoptions = 0
+
+
+def note_adoption(child: Any) -> None:
+    """The cell has become an attribute of another."""
+    global _adoptions
+    _adoptions += 1
+    child.__dict__["_has_parent"] = True
+
+
 def _path_within(owner: Any, name: str, cell: Any) -> str | None:
-    return next((path for path, inner in owner.cells_and_names(name_prefix=name) if inner is cell), None)
+    if cell is owner:
+        return name
+    # Cells that are made anew in each call have none, and must not cost a search.
+    if not cell._has_parent:
+        return None
+    key = id(owner)
+    if key not in _indexes or _indexes[key][1] != _adoptions:
+        paths = {id(inner): path for path, inner in owner.cells_and_names()}
+        _indexes[key] = (weakref.ref(owner, lambda _: _indexes.pop(key, None)), _adoptions, paths)
+    path = _indexes[key][2].get(id(cell))
+    return path and f"{name}.{path}"
+
+
+def _is_wrapper(cell: Any) -> bool:
+    """Such as `TrainOneStepCell`, whose attributes would only lengthen the paths of the model in it."""
+    return type(cell).__module__ == "glassine.nn._training"
 
 
 def name_cell(cell: Any, caller: Any = None, callers_path: str = "") -> str:
     """Its path from the cell that calls it, else from a variable of the program, else its class."""
-    if caller is not None:
-        for name, child in caller.name_cells().items():
-            if child is cell:
-                return f"{callers_path}.{name}"
-        if path := _path_within(caller, callers_path, cell):
-            return path
-    variables = list(_cell_variables())
-    for name, value in variables:
-        if value is cell:
-            return name
-    for name, value in variables:
-        if path := _path_within(value, name, cell):
-            return path
-    return f"{callers_path}.{type(cell).__name__}".lstrip(".")
+    inner = None if caller is None else _path_within(caller, callers_path, cell)
+    by_class = f"{callers_path}.{type(cell).__name__}".lstrip(".")
+    if caller is not None and not _is_wrapper(caller) and (inner or not cell._has_parent):
+        return inner or by_class
+    owners = [(name, value) for name, value in _cell_variables() if value is cell or not _is_wrapper(value)]
+    paths = [path for name, value in owners if (path := _path_within(value, name, cell))]
+    # The deepest, since a loop's variable or an argument stands for many cells in turn.
+    return max(paths, key=lambda path: path.count("."), default=inner or by_class)
 
 
 class _Collections:

@@ -4,6 +4,7 @@
 #include <bit>
 #include <unordered_map>
 
+#include "bindings/callbacks.h"
 #include "runtime/profiling/spans.h"
 
 namespace glassine::python {
@@ -110,9 +111,10 @@ bool refers_to(const nb::weakref& reference, nb::handle object) {
 [[gnu::cold]] SiteId name_cell(const CellKey& key, nb::handle cell) {
   const auto caller = attribution->named.find(key.caller);
   const bool has_caller = caller != attribution->named.end() && innermost_cell != nullptr;
-  const nb::object path = has_caller
-                              ? attribution->name_cell(cell, nb::handle(innermost_cell), caller->second)
-                              : attribution->name_cell(cell);
+  const nb::tuple arguments =
+      has_caller ? nb::make_tuple(cell, nb::handle(innermost_cell), caller->second) : nb::make_tuple(cell);
+  const nb::object path = nb::steal(call_python(attribution->name_cell.ptr(), arguments.ptr(), nullptr));
+  if (!path.is_valid()) throw nb::python_error();
   KnownCell known{nb::weakref(cell),
                   recorder::cell_site(text_of(path), text_of(cell.type().attr("__name__")))};
   attribution->named.emplace(known.site, path);
@@ -145,11 +147,11 @@ PyObject* call_in_cell_span(PyObject* cell, PyObject* construct, PyObject* args,
     }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the cell then has no span.
   }
-  if (site == SiteId::none) return PyObject_Call(construct, args, kwargs);
+  if (site == SiteId::none) return call_python(construct, args, kwargs);
   const profiling::CellSpan span(site);
   PyObject*& innermost = innermost_cell;
   PyObject* caller = std::exchange(innermost, cell);
-  PyObject* result = PyObject_Call(construct, args, kwargs);
+  PyObject* result = call_python(construct, args, kwargs);
   innermost = caller;
   return result;
 }

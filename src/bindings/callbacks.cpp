@@ -1,5 +1,8 @@
 #include "bindings/callbacks.h"
 
+#include <cxxabi.h>
+#include <unistd.h>
+
 namespace glassine::python {
 
 Tensors tensors_in(const nb::tuple& items) {
@@ -17,6 +20,14 @@ nb::tuple tuple_of(Tensors tensors) {
                      (tensors[i].defined() ? nb::cast(std::move(tensors[i])) : nb::none()).release().ptr());
   }
   return tuple;
+}
+
+PyObject* call_python(PyObject* function, PyObject* args, PyObject* kwargs) {
+  try {
+    return PyObject_Call(function, args, kwargs);
+  } catch (const abi::__forced_unwind&) {
+    for (;;) pause();
+  }
 }
 
 nb::object map_tensors(nb::handle value, const std::function<nb::object(nb::handle)>& visit, int depth) {

@@ -20,6 +20,10 @@ class Held {
   std::shared_ptr<PyObject> object_;
 };
 
+// As PyObject_Call. At exit Python ends a daemon thread by unwinding it, and our frames would then drop their
+// references without the interpreter's lock; here such a thread sleeps instead.
+PyObject* call_python(PyObject* function, PyObject* args, PyObject* kwargs);
+
 // Calls visit(tensor) on each tensor in nested tuples, lists and dicts, and returns them rebuilt around
 // the results.
 nb::object map_tensors(nb::handle value, const std::function<nb::object(nb::handle)>& visit, int depth = 0);

@@ -35,7 +35,7 @@ nb::tuple differentiate(const GradOptions& options, nb::handle function, const n
           for (const int64_t position : options.positions) replaced[position] = nb::cast(watched[position]);
           arguments = nb::tuple(replaced);
         }
-        output = nb::steal(PyObject_Call(function.ptr(), arguments.ptr(), kwargs.ptr()));
+        output = nb::steal(call_python(function.ptr(), arguments.ptr(), kwargs.ptr()));
         if (!output.is_valid()) throw nb::python_error();
         const bool is_sequence = PyTuple_Check(output.ptr()) || PyList_Check(output.ptr());
         if (options.has_aux && !(is_sequence && nb::len(output) > 1 && nb::isinstance<Tensor>(output[0]))) {
@@ -88,7 +88,7 @@ void bind_gradients(nb::module_& module) {
              const nb::dict& kwargs) {
             nb::object result;
             self.run([&] {
-              result = nb::steal(PyObject_Call(function.ptr(), args.ptr(), kwargs.ptr()));
+              result = nb::steal(call_python(function.ptr(), args.ptr(), kwargs.ptr()));
               if (!result.is_valid()) throw nb::python_error();
             });
             return result;
@@ -108,7 +108,7 @@ PyObject* call_construct(PyObject* self, PyObject* args, PyObject* kwargs) {
   if (!construct.is_valid()) return nullptr;
   if (recorder::enabled(recorder::Feature::host))
     return call_in_cell_span(self, construct.ptr(), args, kwargs);
-  return PyObject_Call(construct.ptr(), args, kwargs);
+  return call_python(construct.ptr(), args, kwargs);
 }
 
 void bind_cell_base(nb::module_& module) {

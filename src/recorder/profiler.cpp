@@ -34,7 +34,8 @@ class Profiler::State {
       warn("the profiler is running already; start() does nothing until stop()");
       return throw_deferred();
     }
-    if (is_inherited() || in_handler_) return;
+    if (is_inherited()) return;
+    if (in_handler_) return warn("start() does nothing inside on_trace_ready; use a schedule that repeats");
     const Action first = action_at(step_);
     running_ = true;
     recorded_since_start_ = false;
@@ -44,7 +45,8 @@ class Profiler::State {
   }
 
   void step() {
-    if (!is_running() || in_handler_) return;
+    if (!is_running()) return;
+    if (in_handler_) return warn("step() does nothing inside on_trace_ready; call it after each step");
     const Action next = action_at(step_ + 1);
     // Only now is it known that this program marks its steps.
     if (cycle_ && !options_.schedule && steps_in_cycle_ == 0)

@@ -343,3 +343,20 @@ def test_other_threads_are_recorded_and_the_inner_profiler_wins():
         work(3)
     assert [[size for _, size in sizes_of_work(folder)] for folder in cycles()] == [[2], [1, 3]]
     assert rows(cycles()[1], "SELECT code FROM warnings") == []
+
+
+def test_no_step_of_any_thread_is_lost_to_an_analysis():
+    def run():
+        for _ in range(10):
+            work(1)
+            profiler.step()
+
+    with profile(schedule=schedule(wait=1, active=3), on_trace_ready=to_out()) as profiler:
+        threads = [threading.Thread(target=run) for _ in range(4)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    assert (profiler.step_num, len(cycles())) == (40, 10)
+    with pytest.warns(ProfilerWarning, match="inside on_trace_ready"):
+        run_steps(profile(on_trace_ready=lambda profiler: profiler.start()), 1)

@@ -316,3 +316,30 @@ def test_the_same_from_cpp():
         (step, path) for step in "234" for path in paths
     ]
     assert all(float(row["Roofline(%)"]) >= 0 for row in kernels)
+
+
+def test_a_loops_variable_and_our_wrappers_name_no_cell():
+    net, x = Net(), gs.ops.ones((2, 8))
+    train = nn.TrainOneStepCell(nn.WithLossCell(net, nn.MSELoss()), nn.SGD(net.trainable_params()))
+    with profile() as profiler:
+        for block in net.blocks:
+            block(x)
+        train(x, gs.ops.ones(()))
+    modules = column(profiler.folder, "SELECT module FROM operators WHERE name = 'dense'")
+    assert modules == [f"net.blocks.{i}.mlp" for i in range(4)] * 2
+
+
+def test_a_custom_gradient_leads_to_its_cell(mode):
+    class Sine(nn.Cell):
+        def construct(self, x):
+            return gs.ops.sin(x)
+
+        def bprop(self, x, out, dout):
+            return (dout * gs.ops.cos(x),)
+
+    sine, x = Sine(), gs.ops.ones(3)
+    with profile() as profiler:
+        mode(gs.grad(lambda x: sine(x).sum()))(x)
+    assert rows(profiler.folder, "SELECT forward_operator, module FROM kernels WHERE name LIKE '%cos%'") == [
+        ("bprop", "sine")
+    ]

@@ -219,3 +219,20 @@ def test_the_flight_recorder_keeps_the_last_seconds():
     assert sizes[-1] == 4 + 4 * 3
     assert column(profiler.folder, "SELECT max(start_ns) - min(start_ns) FROM kernels")[0] <= 0.2e9
     assert len(list(Path(profiler.folder).rglob("*.gsc"))) <= 7
+
+
+@pytest.mark.parametrize("start", ["", "profile(with_stack=True)"])
+@pytest.mark.parametrize("function", ["net", "gs.jit(gs.grad(net))"])
+def test_the_program_may_exit_while_a_daemon_thread_is_in_a_cell(start, function):
+    job = f"""
+        import threading
+        net = gs.nn.SequentialCell(gs.nn.Dense(4, 4), gs.nn.ReLU())
+        x, is_busy = gs.ops.ones((2, 4)), threading.Event()
+        def run(function={function}):
+            while function(x) is not None:
+                is_busy.set()
+        {start}
+        threading.Thread(target=run, daemon=True).start()
+        is_busy.wait()
+    """
+    assert python(job).stderr == ""

@@ -194,3 +194,25 @@ def test_record_keeps_a_window_of_time():
     for size, inside in enumerate(Path("in").read_text().splitlines(), 1):
         assert str(size in kept) in inside
     assert 3 not in kept
+
+
+def test_a_change_of_the_file_ends_the_capture_under_way():
+    ask(start_step=2, stop_step=10**6, analyse=True)
+    monitor = DynamicProfilerMonitor("config", "out", poll_interval=0)
+    for step in range(1, 7):
+        if step == 3:
+            ask(start_step=5, stop_step=5, analyse=True)
+        work(100 + step)
+        monitor.step()
+    assert [sizes_of_work(folder) for folder in sorted(Path("out").glob("*/*"))] == [
+        [("2", 102), ("3", 103)],
+        [("5", 105)],
+    ]
+
+
+@pytest.mark.parametrize("start", [2, 5])
+def test_end_step_overrules_several_optimizers(start):
+    ask(start_step=start, active=2, prof_dir="out", analyse=True)
+    after = "optimizer([weight]); optimizer([weight]); end_step()"
+    python(TRAINING.format(wrapper="(lambda f: f)", after=after), PROF_CONFIG_PATH="config")
+    assert sizes_of_work(*cycles()) == [(str(step), 100 + step) for step in (start, start + 1)]

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self, TypeVar
 
-from .. import _core, _last_call, _loading
+from .. import _attribution, _core, _last_call, _loading
 from .._core import CellBase, DType, Policy, Tensor
 from .._errors import bad_argument, instance, one_of
 from .._hooks import HookHandle, Hooks, require_callable
@@ -34,6 +34,7 @@ class Cell(CellBase):
     training = False
     _auto_prefix = True
     _name_prefix = ""  # Its own path, for what it is given later.
+    _has_parent = False  # It is, or was, an attribute of another cell.
     _keeps_names = False  # Its parameters belong to other cells, or are named after those.
     # These two are replaced, never changed, so that the class's empty ones can serve.
     _buffers: Mapping[str, bool] = {}  # Whether each is saved.
@@ -78,6 +79,7 @@ class Cell(CellBase):
                     parameter.name = f"{name}.{i}"
             self.__dict__[f"_names_of_{name}"] = [parameter.name for parameter in value]
         elif isinstance(value, Cell):
+            _attribution.note_adoption(value)
             self._name_child(name, value)
         elif name == "bprop":
             self._has_extras = True

@@ -65,6 +65,7 @@ class _Watcher:
             warn(f"{error}. The job goes on, and the file is read again when it changes")
             return
         if request != self._accepted:
+            self.stop()
             self._accepted = self._waiting = request
 
     def _begin_if_due(self) -> None:
@@ -99,6 +100,16 @@ class _Watcher:
         if self._profiler is not None:
             self._profiler._core.cancel()
             self._profiler.start()
+
+    def recount(self, step: int) -> None:
+        """The steps so far were miscounted, so what was recorded of them is dropped and asked for again."""
+        if step == self._step or self._pid != os.getpid():
+            return
+        if self._profiler is not None:
+            self._profiler._core.cancel()
+        self.stop()
+        self._step, self._waiting = step, self._accepted
+        self._begin_if_due()
 
     def step(self) -> None:
         if self._pid != os.getpid():
@@ -181,8 +192,9 @@ class dynamic_profile:
     def _step_by(cls, authority: int) -> None:
         if cls._watcher is None:
             raise RuntimeError("dynamic_profile.step: call dynamic_profile.init(folder) first")
-        # The first step is ended twice before it is known which of the two counts.
-        is_repeat = authority > cls._authority and cls._watcher._step > 0
-        if authority >= cls._authority and not is_repeat:
+        # Only now is it known that what has ended steps so far does not count.
+        if authority > cls._authority and cls._watcher._step > 0:
+            cls._watcher.recount(1)
+        elif authority >= cls._authority:
             cls._watcher.step()
         cls._authority = max(cls._authority, authority)

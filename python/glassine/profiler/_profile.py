@@ -5,6 +5,7 @@ import inspect
 import json
 import os
 import shutil
+import threading
 import weakref
 from collections.abc import Callable, Iterable
 from typing import Any, Self
@@ -23,6 +24,17 @@ Handler = Callable[..., object]
 _MOST_METADATA_BYTES = 100 << 20
 # Kept alive, so that a profiler that the program forgets is still saved at exit.
 _running: dict[int, "BaseProfiler"] = {}
+
+# An analysis lets other threads run, and their calls must wait for it.
+_turn = threading.RLock()
+
+
+def _renew_lock() -> None:
+    global _turn
+    _turn = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
 
 
 @atexit.register
@@ -67,7 +79,7 @@ class BaseProfiler:
         self._schedule = schedule
         self._core = _core.Profiler(
             folder=os.fsencode((place and place.dir_name) or folder or ""),
-            worker=(place and place.worker_name) or "",
+            worker=((place and place.worker_name) or "").encode(errors="replace").decode(),
             contents=options.contents(),
             keep_last_ns=round((options.keep_last or 0) * 1e9),
             storage_limit=options.storage_limit or 0,
@@ -103,13 +115,15 @@ class BaseProfiler:
         self._awaits_start = False
         self._synchronize()
         _attribution.watch_collections(round((self._options.gc_detect_threshold or 0) * 1e6))
-        _running[id(self)] = self
-        self._core.start()
+        with _turn:
+            _running[id(self)] = self
+            self._core.start()
 
     def step(self) -> None:
         """Ends a step and begins the next."""
         self._awaits_start = False
-        self._core.step(self._options.sync_enable)
+        with _turn:
+            self._core.step(self._options.sync_enable)
 
     def stop(self) -> None:
         """Stops, and hands the cycle under way to `on_trace_ready`."""
@@ -117,8 +131,9 @@ class BaseProfiler:
         try:
             self._synchronize()
         finally:
-            _running.pop(id(self), None)
-            self._core.stop()
+            with _turn:
+                _running.pop(id(self), None)
+                self._core.stop()
 
     def __enter__(self) -> Self:
         if self._awaits_start or not self._core.is_running:

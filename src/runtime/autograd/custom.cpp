@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "glassine/ops.h"
 #include "runtime/autograd/history.h"
+#include "runtime/profiling/spans.h"
 
 namespace glassine {
 namespace autograd {
@@ -51,6 +52,7 @@ void run_custom(const Edge& node, Tensors grads, Backward& backward) {
 }
 
 Tensors attach_custom(SmallVector<Node::Input, 3>&& inputs, const Tensors& results, Custom custom) {
+  const profiling::OpSpan span(kCustom, results);  // So that the gradient's kernels have a forward op.
   const Edge node = node_over(kCustom, {}, std::move(inputs));
   Tensors tracked;
   for (const Tensor& result : results) {

@@ -133,7 +133,10 @@ class StepWriter {
 };
 
 std::vector<int32_t> calls_of(const Graph& graph, const Group& group) {
-  std::vector<int32_t> calls{graph.nodes[group.anchor()].call};
+  // The last op is the main one, unless it only copies the result.
+  const auto main = std::find_if(group.members.rbegin(), std::prev(group.members.rend()),
+                                 [&](NodeId id) { return graph.nodes[id].label != "clone"; });
+  std::vector<int32_t> calls{graph.nodes[*main].call};
   for (const NodeId id : group.members) {
     const int32_t call = graph.nodes[id].call;
     if (call != calls.front() && call != calls.back()) calls.push_back(call);

@@ -308,7 +308,7 @@ TEST_F(BrokenCapture, AFlippedBitIsHarmlessOrReported) {
     ASSERT_GE(launches_of("a") + warned("unknown_site"), 40 - kSmallRing) << offset;
     ++reported;
   }
-  EXPECT_GT(reported, 40 * 16);
+  EXPECT_GT(reported, 40 * 4);  // No packed event is shorter.
 }
 
 TEST_F(BrokenCapture, ChunksOfALaterReleaseArePassedOver) {

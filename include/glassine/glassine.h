@@ -5,6 +5,7 @@
 #include "glassine/autograd.h"
 #include "glassine/checkpoint.h"
 #include "glassine/dataset.h"
+#include "glassine/dynamic.h"
 #include "glassine/error.h"
 #include "glassine/functional.h"
 #include "glassine/jit.h"

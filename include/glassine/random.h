@@ -17,6 +17,9 @@ class Generator {
   };
 
   explicit Generator(uint64_t seed = 0) : state_{.seed = seed} {}
+  ~Generator();
+  Generator(const Generator&) = delete;
+  Generator& operator=(const Generator&) = delete;
 
   void manual_seed(uint64_t seed) { set_state(State{.seed = seed}); }
   // Reseeds from the system's entropy, and returns the seed.

@@ -7,6 +7,7 @@ from . import _attribution, _imports, _methods, dtype, mint, ops, runtime  # noq
 from ._autograd import enable_grad, grad, no_grad, value_and_grad
 from ._core import (
     DType,
+    Explanation,
     Generator,
     Progress,
     Tensor,
@@ -17,6 +18,7 @@ from ._core import (
     is_grad_enabled,
     stop_gradient,
 )
+from ._dynamic import Symbol, enable_dynamic, mutable
 from ._hooks import HookHandle
 from ._parameter import Parameter, ParameterTuple
 from ._random import get_rng_state, get_seed, initial_seed, manual_seed, seed, set_rng_state, set_seed
@@ -63,14 +65,16 @@ from .ops._composite import jacrev, jvp, vjp
 
 _find, __dir__ = _imports.on_first_use(
     __name__,
-    *("._jit", ".context", ".nn._cell", ".train", ".debug"),
+    *("._compiler", "._structure", "._jit", ".context", ".nn._cell", ".train", ".debug"),
     *(".amp", ".common", ".dataset", ".experimental", ".log", ".nn", ".numpy", ".profiler"),
 )
 
 if TYPE_CHECKING:
     from . import amp, common, context, dataset, debug, experimental, log, nn, profiler, train
     from . import numpy as numpy  # Not in `__all__`, where it would hide the real one.
-    from ._jit import jit
+    from ._compiler import JitConfig
+    from ._jit import explain, flops_collection, jit, ms_function
+    from ._structure import constexpr, jit_class, lazy_inline, ms_class, no_inline
     from .context import (
         COMPATIBLE,
         GRAPH_MODE,
@@ -146,10 +150,12 @@ __all__ = [
     "DType",
     "DynamicLossScaleManager",
     "EarlyStopping",
+    "Explanation",
     "FixedLossScaleManager",
     "Generator",
     "History",
     "HookHandle",
+    "JitConfig",
     "LambdaCallback",
     "LearningRateScheduler",
     "LossMonitor",
@@ -163,6 +169,7 @@ __all__ = [
     "ReduceLROnPlateau",
     "RowTensor",
     "RunContext",
+    "Symbol",
     "Tensor",
     "TimeMonitor",
     "__version__",
@@ -177,6 +184,7 @@ __all__ = [
     "common",
     "complex64",
     "complex128",
+    "constexpr",
     "context",
     "dataset",
     "debug",
@@ -185,12 +193,15 @@ __all__ = [
     "dtype",
     "dtype_to_nptype",
     "dtype_to_pytype",
+    "enable_dynamic",
     "enable_grad",
     "experimental",
+    "explain",
     "float16",
     "float32",
     "float64",
     "float_",
+    "flops_collection",
     "from_dlpack",
     "from_numpy",
     "get_context",
@@ -211,7 +222,9 @@ __all__ = [
     "is_tensor",
     "jacrev",
     "jit",
+    "jit_class",
     "jvp",
+    "lazy_inline",
     "load_checkpoint",
     "load_param_into_net",
     "log",
@@ -219,9 +232,13 @@ __all__ = [
     "manual_seed",
     "mindio_preload",
     "mint",
+    "ms_class",
+    "ms_function",
     "ms_memory_recycle",
+    "mutable",
     "nn",
     "no_grad",
+    "no_inline",
     "ops",
     "profiler",
     "pytype_to_dtype",

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, ParamSpec, TypeVar
 
 from . import _core
 from ._core import Tensor
+from ._dynamic import MutableFloat, with_mutables_as
 from ._errors import bad_argument
 
 _P = ParamSpec("_P")
@@ -64,6 +65,42 @@ def _as_list(arg: str, given: Any, kind: type, wanted: str) -> list[Any]:
     return items
 
 
+def _is_nested(argument: Any) -> bool:
+    return isinstance(argument, tuple | list | dict | MutableFloat) and bool(
+        _core.collect_tensors(with_mutables_as(argument, Tensor))
+    )
+
+
+def _differentiate_nested(
+    fn: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    positions: list[int],
+    weights: list[Tensor],
+    has_aux: bool,
+) -> tuple[Any, Any, Any]:
+    """The gradient by a tuple, list or dict has its nesting."""
+    for i in positions:
+        if not (
+            0 <= i < len(args)
+            and positions.count(i) == 1
+            and (isinstance(args[i], Tensor) or _is_nested(args[i]))
+        ):
+            raise bad_argument(
+                "grad", "grad_position", i, "distinct positions of arguments that hold tensors"
+            )
+    chosen = with_mutables_as(tuple(args[i] for i in positions), Tensor)
+    tensors = _core.collect_tensors(chosen)
+
+    def of_tensors(*given: Any) -> Any:
+        replaced = dict(zip(positions, _core.with_tensors(chosen, given[:-1]), strict=True))
+        return fn(*(replaced.get(i, argument) for i, argument in enumerate(args)), **kwargs)
+
+    differentiate = _core.GradOptions(list(range(len(tensors))), weights, has_aux).differentiate
+    value, grads, by_weight = differentiate(of_tensors, (*tensors, (args, kwargs)), {})
+    return value, _core.with_tensors(chosen, grads), by_weight
+
+
 def value_and_grad(
     fn: Callable[..., Any],
     grad_position: _Positions = 0,
@@ -74,8 +111,9 @@ def value_and_grad(
     """Returns a function that gives `fn`'s result and the gradient of the sum of that result's elements.
 
     The gradient is by the arguments at `grad_position`, by `weights`, or a pair of both. One position or one
-    bare weight gives a tensor, and several a tuple. With `has_aux`, only the first of `fn`'s results is
-    differentiated. With `return_ids`, each gradient comes with its position or its parameter's name.
+    bare weight gives a tensor, and several a tuple; a position may hold a tuple, list or dict of tensors.
+    With `has_aux`, only the first of `fn`'s results is differentiated. With `return_ids`, each gradient comes
+    with its position or its parameter's name.
 
     The results can be differentiated again when the call lies inside another `grad`, or an argument requires
     a gradient. Otherwise they are constants.
@@ -93,7 +131,12 @@ def value_and_grad(
     def with_gradient(*args: Any, **kwargs: Any) -> tuple[Any, Any]:
         by_position: Any
         by_weight: Any
-        value, by_position, by_weight = differentiate(fn, args, kwargs)
+        if positions and any(_is_nested(args[i]) for i in positions if 0 <= i < len(args)):
+            value, by_position, by_weight = _differentiate_nested(
+                fn, args, kwargs, positions, parameters, has_aux
+            )
+        else:
+            value, by_position, by_weight = differentiate(fn, args, kwargs)
         if return_ids:
             by_position = tuple(zip(positions, by_position, strict=True))
             by_weight = tuple(zip(names, by_weight, strict=True))

@@ -17,6 +17,7 @@ class HookHandle:
 
     def remove(self) -> None:
         """Removes the hook, if it is still there."""
+        _core.outdate_replays()
         self._remove()
 
     def __enter__(self) -> "HookHandle":

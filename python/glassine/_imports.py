@@ -9,7 +9,8 @@ from typing import Any
 
 # For each module, the other paths that lead to it.
 _PATHS = {
-    "": "common.api common.generator common.parameter common.seed common.sparse_tensor common.tensor",
+    "": """common.api common.generator common.jit_config common.lazy_inline common.mutable common.parameter
+        common.seed common.sparse_tensor common.symbol common.tensor""",
     "amp": "train.amp train.loss_scale_manager",
     "dataset": "dataset.engine dataset.engine.datasets dataset.engine.samplers",
     "dataset.transforms": "dataset.transforms.transforms",

@@ -3,8 +3,10 @@
 
 #include <bit>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "bindings/callbacks.h"
+#include "runtime/graph/function.h"
 #include "runtime/profiling/spans.h"
 
 namespace glassine::python {
@@ -42,6 +44,11 @@ struct KnownFrame {
   SiteId site;
 };
 
+struct KnownLine {
+  nb::object code;
+  const std::string* text;  // Null in our own files.
+};
+
 struct KnownCell {
   nb::weakref cell;
   SiteId site;
@@ -53,6 +60,8 @@ struct Attribution {
   std::unordered_map<FrameKey, KnownFrame, KeyHash> frames;
   std::unordered_map<CellKey, KnownCell, KeyHash> cells;
   std::unordered_map<SiteId, nb::object> named;  // The cells' paths.
+  std::unordered_map<FrameKey, KnownLine, KeyHash> lines;
+  std::unordered_set<std::string> texts;  // Of the lines, which traces point to.
   size_t cells_at_next_sweep = 1024;
 };
 Attribution* attribution = nullptr;
@@ -98,6 +107,36 @@ SiteId innermost_frame() noexcept {
   } catch (const std::exception&) {
     return SiteId::none;
   }
+}
+
+// The innermost frame that is not ours.
+const std::string* caller_line() noexcept {
+  if (!PyGILState_Check() || PyErr_Occurred()) return nullptr;
+  try {
+    auto& lines = attribution->lines;
+    if (lines.size() > kMostKnownFrames) std::exchange(lines, {}).clear();
+    for (PyFrameObject* frame = PyEval_GetFrame(); frame != nullptr;) {
+      nb::object code = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetCode(frame)));
+      const FrameKey key{SiteId::none, code.ptr(), PyFrame_GetLasti(frame)};
+      auto found = lines.find(key);
+      if (found == lines.end()) {
+        const std::string file = text_of(code.attr("co_filename"));
+        const std::string text =
+            fmt::format("{}:{} in {}", file, PyFrame_GetLineNumber(frame), text_of(code.attr("co_name")));
+        const bool is_ours = file.starts_with(attribution->package_prefix);
+        found = lines
+                    .emplace(key, KnownLine{std::move(code),
+                                            is_ours ? nullptr : &*attribution->texts.insert(text).first})
+                    .first;
+      }
+      if (found->second.text) return found->second.text;
+      frame = PyFrame_GetBack(frame);
+      Py_XDECREF(frame);
+    }
+    PyErr_Clear();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the message then names no line.
+  }
+  return nullptr;
 }
 
 bool refers_to(const nb::weakref& reference, nb::handle object) {
@@ -162,6 +201,7 @@ void bind_attribution(nb::module_& module) {
       [](nb::handle package_prefix, nb::object name_cell) {
         attribution = new Attribution{text_of(package_prefix), std::move(name_cell)};
         profiling::innermost_frame = innermost_frame;
+        graph::caller_line = caller_line;
       },
       nb::sig("def set_attribution(package_prefix: str, name_cell: Any, /) -> None"));
 }

@@ -30,6 +30,12 @@ PyObject* call_python(PyObject* function, PyObject* args, PyObject* kwargs) {
   }
 }
 
+nb::object call_or_throw(nb::handle function, nb::handle args, nb::handle kwargs) {
+  nb::object result = nb::steal(call_python(function.ptr(), args.ptr(), kwargs.ptr()));
+  if (!result.is_valid()) throw nb::python_error();
+  return result;
+}
+
 nb::object map_tensors(nb::handle value, const std::function<nb::object(nb::handle)>& visit, int depth) {
   constexpr int kDeepest = 64;
   if (nb::isinstance<Tensor>(value)) return visit(value);

@@ -23,6 +23,7 @@ class Held {
 // As PyObject_Call. At exit Python ends a daemon thread by unwinding it, and our frames would then drop their
 // references without the interpreter's lock; here such a thread sleeps instead.
 PyObject* call_python(PyObject* function, PyObject* args, PyObject* kwargs);
+nb::object call_or_throw(nb::handle function, nb::handle args, nb::handle kwargs);
 
 // Calls visit(tensor) on each tensor in nested tuples, lists and dicts, and returns them rebuilt around
 // the results.

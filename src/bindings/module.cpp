@@ -6,6 +6,11 @@
 #include "runtime/process/long_call.h"
 
 namespace glassine::python {
+
+void bind_jit(nb::module_& module);
+void bind_onnx(nb::module_& module);
+void bind_tile(nb::module_& module);
+
 namespace {
 
 void* release_interpreter() { return PyGILState_Check() ? PyEval_SaveThread() : nullptr; }
@@ -48,4 +53,7 @@ NB_MODULE(_core, module) {
   bind_recording(module);
   bind_attribution(module);
   bind_op_records(module);
+  bind_jit(module);
+  bind_onnx(module);
+  bind_tile(module);
 }

@@ -9,6 +9,7 @@
 #include "glassine/recorder.h"
 #include "recorder/events.h"
 #include "recorder/launcher.h"
+#include "runtime/graph/steps.h"
 #include "runtime/graph/trace.h"
 
 namespace glassine::python {
@@ -17,7 +18,7 @@ namespace {
 using recorder::Feature;
 
 void run_pending_ops() {
-  if (graph::Trace* trace = graph::Trace::current()) trace->complete();
+  if (graph::Trace* trace = graph::Trace::current()) trace->break_for(graph::Cause::profiler);
 }
 
 void bind_options(nb::module_& module) {
@@ -96,7 +97,7 @@ void bind_profiler(nb::module_& module) {
       .def_prop_ro("cycle_is_empty", &Profiler::cycle_is_empty);
   module.def("run_pending_ops", run_pending_ops);
   module.def("set_step_listener", [](nb::handle listener) {
-    graph::Trace::set_step_listener([call = Held(listener)](recorder::StepSource source) {
+    graph::set_step_listener([call = Held(listener)](recorder::StepSource source) {
       const nb::gil_scoped_acquire lock;
       call.get()(source == recorder::StepSource::program);
     });

@@ -128,6 +128,23 @@ void bind_gradient(TensorClass& tensor) {
       .def("detach", stop_gradient, "The same memory, as a constant.");
 }
 
+constinit vectorcallfunc make_tensor = nullptr;
+
+// A shape with free sizes gives a placeholder, which is no Tensor, so `__init__` comes too late.
+PyObject* make_tensor_or_placeholder(PyObject* type, PyObject* const* args, size_t count,
+                                     PyObject* keywords) {
+  for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); ++i) {
+    if (PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(keywords, i), "shape") != 0) continue;
+    const nb::object module = nb::steal(PyImport_ImportModule("glassine._dynamic"));
+    if (!module.is_valid()) return nullptr;
+    PyObject* placeholder =
+        PyObject_Vectorcall(module.attr("placeholder_if_free").ptr(), args, count, keywords);
+    if (placeholder != Py_None) return placeholder;
+    Py_DECREF(placeholder);
+  }
+  return make_tensor(type, args, count, keywords);
+}
+
 }  // namespace
 
 void bind_tensor(TensorClass& tensor) {
@@ -141,7 +158,10 @@ void bind_tensor(TensorClass& tensor) {
       "input_data"_a.none() = nb::none(), "dtype"_a = nb::none(), "shape"_a.none() = nb::none(),
       "init"_a.none() = nb::none(),
       "Copies a tensor, array, number or nested sequence. Python's floats become float32.\n\n"
-      "Or, with `shape` and `init` in place of the data, starts as that initializer says.");
+      "Or, with `shape` and `init` in place of the data, starts as that initializer says. A `shape` alone,\n"
+      "of None or with a size that is None or a Symbol, gives a placeholder for dynamic shapes.");
+  make_tensor =
+      std::exchange(reinterpret_cast<PyTypeObject*>(tensor.ptr())->tp_vectorcall, make_tensor_or_placeholder);
   bind_properties(tensor);
   bind_values(tensor);
   bind_gradient(tensor);

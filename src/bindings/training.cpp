@@ -1,9 +1,8 @@
-// Gradients, compilation, autocast and the call of a cell.
+// Gradients, autocast and the call of a cell.
 #include "bindings/attribution.h"
 #include "bindings/callbacks.h"
 #include "glassine/amp.h"
 #include "glassine/autograd.h"
-#include "glassine/jit.h"
 #include "runtime/autograd/engine.h"
 #include "runtime/tensor/tensor_impl.h"
 
@@ -80,20 +79,6 @@ void bind_gradients(nb::module_& module) {
            nb::sig(
                "def differentiate(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], /) -> "
                "tuple[Any, tuple[Tensor, ...], tuple[Tensor, ...]]"));
-  nb::class_<glassine::detail::JitName>(module, "JitName")
-      .def(nb::init<std::string>(), "name"_a)
-      .def(
-          "run",
-          [](const glassine::detail::JitName& self, nb::handle function, const nb::tuple& args,
-             const nb::dict& kwargs) {
-            nb::object result;
-            self.run([&] {
-              result = nb::steal(call_python(function.ptr(), args.ptr(), kwargs.ptr()));
-              if (!result.is_valid()) throw nb::python_error();
-            });
-            return result;
-          },
-          nb::sig("def run(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], /) -> Any"));
 }
 
 // A model calls many cells a step, and a __call__ written in Python costs more than recording an op.

@@ -118,7 +118,7 @@ def test_copies_of_a_compiled_cell_use_their_own_weights():
     for duplicate in (copy.deepcopy(net), pickle.loads(pickle.dumps(net))):
         duplicate[0].weight.set_data(5)
         assert (duplicate(x).item(), net(x).item()) == (5, 1)
-        assert counted("launches", duplicate, x) == 2
+        assert counted("launches", duplicate, x) == 1
 
 
 def test_gradients_and_counts_survive_a_failed_graph():

@@ -5,12 +5,13 @@ from typing import Any, ClassVar
 
 from .. import _core, _scopes
 from .._autograd import no_grad
+from .._compiler import Compiler, Settings
 from .._core import DType, Tensor
 from .._errors import bad_argument, bounded
 from .._parameter import Parameter
 from ._optimizer import Optimizer, _Group
 
-_run_compiled = _core.JitName("Optimizer.construct").run
+_run_compiled = Compiler("Optimizer.construct", Settings()).run
 
 
 class _Updater:

@@ -65,10 +65,12 @@ def _construct(cell: Cell, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any
         if cell._policy is not None:
             scopes.enter_context(_scopes.precision(cell._policy))
         args, kwargs = cast_floats((args, kwargs), cell._input_dtype)
+        construct = cell.construct
         if hasattr(cell, "bprop") and _core.is_grad_enabled():
-            output = _with_bprop(cell, args, kwargs)
-        else:
-            output = cell.construct(*args, **kwargs)
+            construct, args, kwargs = _with_bprop, (cell, args, kwargs), {}
+        output = (
+            _core.call_as_block(construct, args, kwargs) if cell._is_block else construct(*args, **kwargs)
+        )
         return cast_floats(output, cell._output_dtype)
 
 

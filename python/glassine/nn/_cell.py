@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Self, TypeVar
 
 from .. import _attribution, _core, _last_call, _loading
+from .._compiler import Compiler, JitConfig, Settings
 from .._core import CellBase, DType, Policy, Tensor
+from .._dynamic import Declaration
 from .._errors import bad_argument, instance, one_of
 from .._hooks import HookHandle, Hooks, require_callable
 from .._parameter import Parameter, ParameterTuple
 from . import _calling
 
-_run_compiled = _core.JitName("Cell.construct").run
 _T = TypeVar("_T")
 _DTYPES_OF_FLAGS = {"fp16": DType.float16, "bf16": DType.bfloat16, "fp32": DType.float32}
 
@@ -43,6 +44,11 @@ class Cell(CellBase):
     # Without extras, a call goes straight to `construct`.
     _has_extras = False
     _is_compiled = False
+    _compiles_itself = False  # Its `construct` uses `_own_compiler`.
+    _compiler: Compiler | None = None
+    _jit_config: JitConfig | None = None
+    _declaration: Declaration | None = None
+    _is_block = False
     _is_recomputed = False
     _expects_grad = False
     _is_dumped: bool | None = None
@@ -58,14 +64,38 @@ class Cell(CellBase):
         if hasattr(cls, "bprop"):
             cls._has_extras = True
 
-    def _call_with_extras(self, *args: Any, **kwargs: Any) -> Any:
+    def _own_compiler(self) -> Compiler:
+        """For the whole call, hooks included. It takes up the settings of a `construct` under `jit`."""
+        if self._compiler is None:
+            inner = getattr(self.construct, "_compiler", None)
+            settings = inner.settings if inner else Settings()
+            settings = self._jit_config._applied_to(settings) if self._jit_config else settings
+            vars(self)["_compiler"] = compiler = Compiler(f"{type(self).__name__}.construct", settings)
+            return compiler
+        return self._compiler
+
+    def _call_as_set(self, *args: Any, **kwargs: Any) -> Any:
         call = (self, args, kwargs)
-        output = _run_compiled(_calling.call, call, {}) if self._is_compiled else _calling.call(*call)
+        if self._is_compiled and (self._jit_config or not _core.is_tracing()):
+            return self._own_compiler().run(_calling.call, call, {})
+        return _calling.call(*call)
+
+    def _call_with_extras(self, *args: Any, **kwargs: Any) -> Any:
+        if self._declaration:
+            output = self._declaration.call(self._call_as_set, args, kwargs)
+        else:
+            output = self._call_as_set(*args, **kwargs)
         if self._expects_grad and not kwargs:
             _last_call.keep(self, args, output)
         return output
 
+    def __delattr__(self, name: str) -> None:
+        _core.outdate_replays()
+        super().__delattr__(name)
+
     def __setattr__(self, name: str, value: Any) -> None:
+        if self.__dict__.get(name, _unimplemented) is not value:
+            _core.outdate_replays()
         if isinstance(value, Parameter):
             if value.name == "Parameter":
                 value.name = self._name_prefix + name
@@ -189,6 +219,28 @@ class Cell(CellBase):
         self._expects_grad = instance("set_grad", "requires_grad", requires_grad, bool)
         self._has_extras |= requires_grad
         return self
+
+    def set_jit_config(self, jit_config: JitConfig) -> None:
+        """Compiles each call of this cell, in either mode, as `jit_config` says."""
+        self._jit_config = instance("set_jit_config", "jit_config", jit_config, JitConfig)
+        self._compiler = None
+        self._has_extras = self._is_compiled = True
+
+    def set_inputs(self, *inputs: Any, **kwargs: Any) -> None:
+        """Declares the arguments of `construct`, by position or by name, as `enable_dynamic` does.
+
+        A tensor stands for its own dtype and shape, and None for anything.
+        """
+        self._declaration = Declaration("set_inputs", self.construct, inputs, kwargs)
+        self._has_extras = True
+
+    def get_inputs(self) -> tuple[Any, ...] | None:
+        """What `set_inputs` declared, by position."""
+        return self._declaration.inputs if self._declaration else None
+
+    def compile_and_run(self, *args: Any, **kwargs: Any) -> Any:
+        """Calls this cell compiled, in either mode."""
+        return self._own_compiler().run(Cell.__call__, (self, *args), kwargs)
 
     def apply(self, fn: Callable[["Cell"], object]) -> Self:
         """Calls `fn` on each cell below, and then on this one."""

@@ -12,8 +12,6 @@ from ._calling import cast_floats
 from ._cell import Cell
 from ._optimizer import Optimizer
 
-_run_compiled = _core.JitName("TrainOneStepCell.construct").run
-
 
 class WithLossCell(Cell):
     """loss_fn(backbone(data), label)."""
@@ -53,6 +51,8 @@ class TrainOneStepCell(Cell):
 
     `sens` multiplies the gradients. With `return_grad`, they are returned too, by name.
     """
+
+    _compiles_itself = True
 
     def __init__(
         self, network: Cell, optimizer: Optimizer, sens: float | None = None, return_grad: bool = False
@@ -95,7 +95,7 @@ class TrainOneStepCell(Cell):
         )
 
     def construct(self, *inputs: Any) -> Any:
-        return _run_compiled(self._step, inputs, {})
+        return self._own_compiler().run(self._step, inputs, {})
 
 
 def _adjust_scale(scale: Tensor, counter: Tensor, is_finite: Any, factor: float, window: int) -> None:

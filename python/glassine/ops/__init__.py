@@ -102,6 +102,7 @@ from .._core import (
     where,
     zeros,
 )
+from .._structure import constexpr
 from ._activations import (
     celu,
     elu,
@@ -782,6 +783,7 @@ __all__ = [
     "complex",
     "concat",
     "conj",
+    "constexpr",
     "conv1d",
     "conv2d",
     "conv3d",

@@ -10,6 +10,7 @@
 #include "glassine/ops.h"
 #include "runtime/autograd/custom.h"
 #include "runtime/autograd/hooks.h"
+#include "runtime/graph/trace.h"
 #include "runtime/ops/view.h"
 #include "runtime/profiling/spans.h"
 
@@ -165,6 +166,7 @@ std::vector<NodeGradient> run_backward(const Pass& pass) {
   }
 
   const GradMode mode(pass.create_graph);
+  const graph::PhaseScope phase(graph::Phase::backward);
   const amp::Scope plain({});  // Gradients follow the dtypes of the forward pass.
   for (const NodeGradient& root : pass.roots) {
     if (Visit* visit = visits.find_needed(root.node)) accumulate(*visit, root.grad);
@@ -172,6 +174,7 @@ std::vector<NodeGradient> run_backward(const Pass& pass) {
   std::vector<NodeGradient> results;
   if (pass.targets) results.reserve(pass.targets->size());
   bool ran_user_code = false;
+  uint32_t block = 0;
   for (Visit& visit : visits.all) {
     Tensor grad = std::move(visit.grad);
     if (!grad.defined() && visit.result_grads.empty()) continue;
@@ -180,6 +183,7 @@ std::vector<NodeGradient> run_backward(const Pass& pass) {
     if (runs_hooks(visit, pass)) grad = node->hooks->run(grad);
     if (visit.is_target) results.push_back({node, grad});
     if (!visit.has_target_behind) continue;
+    if (std::exchange(block, node->block) != node->block) graph::Trace::cut();
     propagate(visits, visit, grad);
     if (node->number >= pass.release_from && (!node->saved.empty() || node->custom)) {
       node->saved.clear();
@@ -187,6 +191,7 @@ std::vector<NodeGradient> run_backward(const Pass& pass) {
       node->is_released = true;
     }
   }
+  if (block != 0) graph::Trace::cut();
   separate(results, pass, ran_user_code);
   return results;
 }

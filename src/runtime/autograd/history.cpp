@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "glassine/autograd.h"
+#include "runtime/graph/capture.h"
 #include "runtime/ops/copy.h"
 #include "runtime/ops/view.h"
 
@@ -45,6 +46,7 @@ void Tensor::set_requires_grad(bool required) {
     fail(
         {"requires_grad", "self", std::string(name(self.dtype)), "a floating-point tensor", ErrorKind::type});
   }
+  graph::outdate_replays();
   self.base = {};
   self.edge = required ? Edge::make(nullptr) : Edge();
   if (required) self.edge->hooks = self.hooks;

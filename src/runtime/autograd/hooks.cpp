@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "glassine/ops.h"
 #include "runtime/autograd/history.h"
+#include "runtime/graph/capture.h"
 #include "runtime/ops/copy.h"
 
 namespace glassine {
@@ -41,6 +42,7 @@ Tensor Hooks::run(Tensor grad) {
 }  // namespace autograd
 
 void HookHandle::remove() const {
+  graph::outdate_replays();
   if (const std::shared_ptr<void> hooks = hooks_.lock())
     static_cast<autograd::Hooks*>(hooks.get())->remove(id_);
 }
@@ -56,6 +58,7 @@ HookHandle register_hook(const Tensor& tensor, GradientHook hook) {
     self.base = {};
   }
   const bool is_result = self.edge && !self.edge->is_leaf();
+  if (!is_result) graph::outdate_replays();
   std::shared_ptr<autograd::Hooks>& hooks = is_result ? self.edge->hooks : self.hooks;
   if (!hooks) hooks = std::make_shared<autograd::Hooks>();
   if (self.edge) self.edge->hooks = hooks;

@@ -5,6 +5,8 @@
 #include "base/fail.h"
 #include "glassine/autograd.h"
 #include "glassine/ops.h"
+#include "runtime/graph/blocks.h"
+#include "runtime/graph/trace.h"
 #include "runtime/ops/dispatch.h"
 #include "runtime/profiling/spans.h"
 
@@ -18,7 +20,7 @@ bool has_value(const Tensor& tensor) { return tensor.defined() && !tensor.impl()
 }  // namespace
 
 Saved::Saved(const Tensor& tensor, uint32_t slot)
-    : tensor_(tensor.impl().storage->is_exposed() ? ops::snapshot(tensor) : alias_of(tensor)),
+    : tensor_(tensor.impl().storage->is_exposed() ? ops::copy_to_save(tensor) : alias_of(tensor)),
       slot_(slot),
       version_(tensor_.impl().storage->version()) {
   if (!tensor_.impl().is_number) keepsake_ = tensor_.impl().storage->keepsake();
@@ -37,7 +39,8 @@ Node::Node(const Op* op, Attributes attributes)
     : op(op),
       attributes(std::move(attributes)),
       number(node_count.fetch_add(1, std::memory_order_relaxed)),
-      op_start(profiling::current_op()) {}
+      op_start(profiling::current_op()),
+      block(graph::current_block()) {}
 
 Node::~Node() {
   // Recursion would overflow the stack on a long history.
@@ -64,6 +67,9 @@ Tensor Node::grad() {
 
 Tensor Node::exchange_grad(Tensor grad) {
   const std::lock_guard guard(lock_);
+  // A replay holds only for the gradients that it began with, unless it makes and drops them itself.
+  if (!graph::Trace::capture() || (grad_.defined() && grad_.impl().storage->data() != nullptr))
+    graph::outdate_replays();
   return std::exchange(grad_, std::move(grad));
 }
 

@@ -57,6 +57,7 @@ class Node : public detail::RefCounted {
   std::shared_ptr<Hooks> hooks;
   ops::CallTag tag = ops::kNoTag;
   uint64_t op_start;         // Names the call in a profile.
+  uint32_t block;            // The graph::Block that it was called in.
   bool is_released = false;  // A backward pass has dropped `saved` and `custom`.
 
   // A leaf's gradient, which threads may add to at once.

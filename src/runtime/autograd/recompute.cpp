@@ -1,39 +1,23 @@
 // The first call's history serves only to find the tensors that the function used, and is then dropped.
+#include "runtime/autograd/recompute.h"
+
 #include <unordered_set>
 
 #include "base/fail.h"
 #include "glassine/amp.h"
-#include "glassine/random.h"
 #include "runtime/autograd/custom.h"
 #include "runtime/autograd/engine.h"
 #include "runtime/autograd/history.h"
+#include "runtime/graph/trace.h"
 
 namespace glassine {
 namespace {
 
 using autograd::Node;
-using Sources = SmallVector<Node::Input, 3>;
+using autograd::Sources;
+using autograd::sources_of;
 
 thread_local bool recomputing = false;
-
-// Where the results' histories leave the nodes numbered `first` and up.
-Sources sources_of(const Tensors& results, uint64_t first) {
-  Sources sources;
-  std::vector<Node::Input> pending;
-  pending.reserve(results.size());
-  std::unordered_set<const Node*> seen;
-  for (const Tensor& result : results) pending.push_back(autograd::input_for(result));
-  Sources visited;  // Keeps views' nodes alive, so that no address is met twice.
-  while (!pending.empty()) {
-    Node::Input input = std::move(pending.back());
-    pending.pop_back();
-    if (!input.edge || !seen.insert(input.edge.get()).second) continue;
-    const bool is_outside = input.edge->number < first;
-    if (!is_outside) pending.insert(pending.end(), input.edge->inputs.begin(), input.edge->inputs.end());
-    (is_outside ? sources : visited).push_back(std::move(input));
-  }
-  return sources;
-}
 
 // Puts back, for a scope, the state that the first call began with.
 class Replay {
@@ -52,6 +36,7 @@ class Replay {
   Generator::State random_ = default_generator().state();
   bool was_recomputing_ = std::exchange(recomputing, true);
   GradMode gradients_{true};
+  graph::PhaseScope phase_{graph::Phase::recompute};
   amp::Scope autocast_;
 };
 
@@ -88,6 +73,11 @@ struct SecondCall {
     return source_grads;
   }
 
+  void watch(const Tensors& tensors) {
+    for (const Tensor& tensor : tensors)
+      versions.emplace_back(tensor.impl().storage, tensor.impl().storage->version());
+  }
+
   std::function<Tensors()> function;
   Generator::State random = default_generator().state();
   amp::Policy policy = amp::policy();
@@ -97,13 +87,37 @@ struct SecondCall {
 
 }  // namespace
 
+Sources autograd::sources_of(const Tensors& results, uint64_t first) {
+  Sources sources;
+  std::vector<Node::Input> pending;
+  pending.reserve(results.size());
+  std::unordered_set<const Node*> seen;
+  for (const Tensor& result : results) pending.push_back(autograd::input_for(result));
+  Sources visited;  // Keeps views' nodes alive, so that no address is met twice.
+  while (!pending.empty()) {
+    Node::Input input = std::move(pending.back());
+    pending.pop_back();
+    if (!input.edge || !seen.insert(input.edge.get()).second) continue;
+    const bool is_outside = input.edge->number < first;
+    if (!is_outside) pending.insert(pending.end(), input.edge->inputs.begin(), input.edge->inputs.end());
+    (is_outside ? sources : visited).push_back(std::move(input));
+  }
+  return sources;
+}
+
+Tensors autograd::with_second_call(std::function<Tensors()> function, const Tensors& results,
+                                   const Sources& sources, Generator::State random, const Tensors& read) {
+  SecondCall second{.function = std::move(function), .random = random, .sources = sources};
+  second.watch(read);
+  return attach_custom(Sources(sources), results, {.gradient = std::move(second)});
+}
+
 bool is_recomputing() { return recomputing; }
 
 Tensors recompute(const std::function<Tensors()>& function, const Tensors& arguments) {
   if (!is_grad_enabled()) return function();
   SecondCall second{function};
-  for (const Tensor& argument : arguments)
-    second.versions.emplace_back(argument.impl().storage, argument.impl().storage->version());
+  second.watch(arguments);
   const uint64_t first = Node::next_number();
   Tensors results = function();
   Sources sources = second.sources = sources_of(results, first);

@@ -62,8 +62,8 @@ ArenaPlan plan_arena(const Program& program, std::span<const int64_t> symbols) {
   for (const Step& step : program.steps) for_temporaries(step, [&](BufferId id) { ++uses_left[id]; });
 
   Arena arena;
-  ArenaPlan plan{.offsets = std::vector<int64_t>(program.buffers.size())};
-  std::vector<int64_t> taken(program.buffers.size());
+  ArenaPlan plan{std::vector<int64_t>(program.buffers.size()), std::vector<int64_t>(program.buffers.size())};
+  std::vector<int64_t>& taken = plan.sizes;
   for (const Step& step : program.steps) {
     for_temporaries(step, [&](BufferId id) {
       if (taken[id] != 0) return;
@@ -72,7 +72,7 @@ ArenaPlan plan_arena(const Program& program, std::span<const int64_t> symbols) {
       plan.offsets[id] = arena.take(taken[id]);
     });
     for_temporaries(step, [&](BufferId id) {
-      if (--uses_left[id] == 0) arena.release(plan.offsets[id], taken[id]);
+      if (--uses_left[id] == 0 && program.reuses_buffers) arena.release(plan.offsets[id], taken[id]);
     });
   }
   plan.bytes = arena.size();

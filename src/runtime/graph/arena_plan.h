@@ -9,6 +9,7 @@ namespace glassine::graph {
 
 struct ArenaPlan {
   std::vector<int64_t> offsets;  // Per buffer, in bytes; 0 for inputs and outputs.
+  std::vector<int64_t> sizes;    // Likewise.
   int64_t bytes = 0;
 };
 

@@ -32,6 +32,7 @@ int64_t Value::rank() const { return std::ssize(builder->node(*this).shape); }
 
 Value Builder::add(Node node) {
   node.label = label_;
+  node.stretch = stretch_;
   if (node.kind != NodeKind::input) node.call = call_;
   graph_.nodes.push_back(std::move(node));
   return {this, static_cast<NodeId>(graph_.nodes.size() - 1)};
@@ -54,7 +55,7 @@ Value Builder::size(Dim size) {
 }
 
 Value Builder::check(Value is_valid, Value index, Value result, const IndexCheck& words) {
-  graph_.checks.push_back(words);
+  graph_.checks.emplace_back(words).call = call_;
   return add({NodeKind::check,
               result.dtype(),
               result.shape(),

@@ -28,6 +28,7 @@ class Builder {
   // Names the nodes that follow, and so the kernels that they end up in.
   void set_label(std::string_view label) { label_ = label; }
   void set_call(int32_t call) { call_ = call; }
+  void begin_stretch() { ++stretch_; }
   Value add(Node node);
   const Node& node(Value value) const { return graph_.nodes[value.id]; }
 
@@ -43,7 +44,7 @@ class Builder {
  private:
   Graph& graph_;
   std::string_view label_;
-  int32_t call_ = -1;
+  int32_t call_ = -1, stretch_ = 0;
 };
 
 // A value, or a number that takes the dtype of the value beside it.

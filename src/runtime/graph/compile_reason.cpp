@@ -1,10 +1,8 @@
 #include "runtime/graph/compile_reason.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "base/fail.h"
-#include "runtime/graph/record.h"
 #include "runtime/ops/op.h"
 
 namespace glassine::graph {
@@ -15,11 +13,11 @@ using Tag = Record::Tag;
 using Items = std::span<const Item>;
 
 bool is_call(const Item& item) { return item.tag == Tag::call; }
-std::string_view op_name(const Item& call) { return std::bit_cast<const Op*>(call.body[0])->name; }
-std::string_view dtype_name(const Item& input) { return name(static_cast<DType>(input.small >> 1)); }
-std::string text_of(RecordWords sizes) { return to_string(Dims(sizes.begin(), sizes.end())); }
-std::string shape_of(const Item& input) { return text_of(input.body.subspan(1, input.large)); }
-std::string strides_of(const Item& input) { return text_of(input.body.subspan(1 + input.large)); }
+std::string_view op_name(const Item& call) { return call.op().name; }
+std::string_view dtype_name(const Item& input) { return name(input.spec().dtype); }
+std::string text_of(RecordWords sizes) { return to_string(dims_of(sizes)); }
+std::string shape_of(const Item& input) { return text_of(input.sizes()); }
+std::string strides_of(const Item& input) { return text_of(input.strides()); }
 
 bool are_equal(const Item& a, const Item& b) {
   return a.tag == b.tag && a.small == b.small && a.large == b.large && std::ranges::equal(a.body, b.body);
@@ -77,7 +75,7 @@ std::string describe_change(RecordWords earlier, RecordWords words) {
   const std::string op = fmt::format("op {}, {},", number, op_name(*call));
   if (was->tag == Tag::input && is->tag == Tag::input)
     return fmt::format("an input of {} {}", op, input_change(*was, *is));
-  const auto constants = [](const Item& item) { return text_of(item.body.last(item.large)); };
+  const auto constants = [](const Item& item) { return text_of(item.attributes()); };
   if (is_call(*was) && is_call(*is) && constants(*was) != constants(*is))
     return fmt::format("{} changed its constant arguments from {} to {}", op, constants(*was),
                        constants(*is));

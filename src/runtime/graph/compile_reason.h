@@ -1,12 +1,11 @@
 // Says in words why a record needs a graph of its own.
 #pragma once
 
-#include <span>
 #include <string>
 
-namespace glassine::graph {
+#include "runtime/graph/record.h"
 
-using RecordWords = std::span<const int64_t>;
+namespace glassine::graph {
 
 // "add of float32 [64, 10], float32 [10]", or for more ops "12 ops, from dense to add".
 std::string describe_record(RecordWords words);

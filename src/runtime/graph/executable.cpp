@@ -1,19 +1,22 @@
+// Fits a program to its sizes. executable_run.cpp runs the result.
 #include "runtime/graph/executable.h"
 
-#include <array>
-#include <bit>
-
-#include "base/fail.h"
-#include "runtime/graph/arena_plan.h"
-#include "runtime/memory/allocator.h"
-#include "runtime/process/counters.h"
-#include "runtime/profiling/kernel_span.h"
+#include "runtime/graph/launch_modes.h"
+#include "runtime/kernel/epilogue.h"
+#include "runtime/kernel/kernel_cache.h"
+#include "runtime/passes/verifier.h"
 
 namespace glassine::graph {
 namespace {
 
 // Bytes moved plus FLOPs: some tens of microseconds.
 constexpr double kLongWork = 1e6;
+// Likewise, about a microsecond: what it costs to set the other threads going.
+constexpr double kWorthWaking = 5e4;
+
+double work_of(const recorder::KernelSite& site) {
+  return static_cast<double>(site.flops) + static_cast<double>(site.bytes);
+}
 
 Layout evaluate(const SymbolicLayout& layout, std::span<const int64_t> symbols) {
   return {evaluate(layout.shape, symbols), evaluate(layout.strides, symbols),
@@ -22,9 +25,9 @@ Layout evaluate(const SymbolicLayout& layout, std::span<const int64_t> symbols) 
 
 int64_t element_bytes(const Place& place) { return place.buffer == kNoBuffer ? 1 : item_size(place.dtype); }
 
-kernel::Launch bind_kernel(const Step& step, std::span<const int64_t> symbols) {
+kernel::Nest nest_of(const Step& step, std::span<const int64_t> symbols) {
   kernel::Nest nest{.shape = evaluate(step.space, symbols), .reduced = step.reduced};
-  for (const Access& access : step.operands) {
+  for (const Access& access : std::span(step.operands).subspan(step.routine_operands)) {
     const Layout layout = evaluate(access.place.layout, symbols);
     kernel::OperandStrides operand{element_bytes(access.place), Strides(nest.shape.size(), 0)};
     for (size_t axis = 0; axis < layout.shape.size(); ++axis) {
@@ -33,15 +36,13 @@ kernel::Launch bind_kernel(const Step& step, std::span<const int64_t> symbols) {
     if (access.indexed_axis) operand.indexed = std::exchange(operand.strides[*access.indexed_axis], 0);
     nest.operands.push_back(std::move(operand));
   }
-  return {step.body, nest};
+  return nest;
 }
 
-std::unique_ptr<const kernel::Routine> bind_routine(const Step& step, std::span<const int64_t> symbols) {
-  std::vector<kernel::Array> operands;
-  operands.reserve(step.operands.size());
-  for (const Access& access : step.operands)
-    operands.push_back({access.place.dtype, evaluate(access.place.layout, symbols)});
-  return step.routine->bind(operands, evaluate(step.attributes, symbols));
+// Whether it is the result that a routine hands to its epilogue.
+bool is_handed_over(const Step& step, const Access& access) {
+  return step.routine_operands != 0 &&
+         access.place.buffer == step.operands[step.routine_operands - 1].place.buffer;
 }
 
 // Costs come from the step itself, so that they are right for fused kernels too.
@@ -50,7 +51,7 @@ recorder::KernelSite describe(const Step& step, std::span<const int64_t> symbols
   const int64_t points = product(evaluate(step.space, symbols));
   if (__builtin_mul_overflow(points, step.body.flops(), &site.flops)) site.flops = INT64_MAX;
   for (const Access& access : step.operands) {
-    if (access.place.buffer == kNoBuffer) continue;
+    if (access.place.buffer == kNoBuffer || is_handed_over(step, access)) continue;
     const Layout layout = evaluate(access.place.layout, symbols);
     recorder::TensorInfo tensor{.dtype = std::string(name(access.place.dtype))};
     int64_t elements = 1;
@@ -67,27 +68,34 @@ recorder::KernelSite describe(const Step& step, std::span<const int64_t> symbols
   return site;
 }
 
-[[noreturn]] void report(const IndexCheck& check, int64_t index) {
-  const int64_t size = check.size.value();
-  if (check.kind == IndexCheck::Kind::divisor)
-    fail({check.op, check.argument, "0", "an integer divisor other than 0"});
-  std::string wanted =
-      fmt::format("an index from {} to {}", check.kind == IndexCheck::Kind::index ? -size : 0, size - 1);
-  if (check.kind == IndexCheck::Kind::class_number)
-    wanted = fmt::format("a class from 0 to {}, or ignore_index", size - 1);
-  if (size == 0) wanted = "no index, since the axis is empty";
-  fail({check.op, check.argument, std::to_string(index), wanted, ErrorKind::index});
-}
-
 }  // namespace
 
-Executable::Executable(const Program& program, std::span<const int64_t> symbols, uint32_t graph_number)
-    : marks_(program.marks) {
+Executable::Work Executable::bind(const Step& step, std::span<const int64_t> symbols,
+                                  kernel::KernelBatch* batch) {
+  if (!step.routine) return kernel::Launch(step.body, nest_of(step, symbols), batch);
+  const std::span operands(step.operands);
+  std::vector<kernel::Array> arrays;
+  for (const Access& access : step.routine_operands ? operands.first(step.routine_operands) : operands)
+    arrays.push_back({access.place.dtype, evaluate(access.place.layout, symbols)});
+  const Shape attributes = evaluate(step.attributes, symbols);
+  if (step.routine_operands == 0) return step.routine->bind(arrays, attributes);
+  const std::span rest = operands.subspan(step.routine_operands);
+  const auto result =
+      std::ranges::find_if(rest, [&](const Access& access) { return is_handed_over(step, access); });
+  return bind_with_epilogue(*step.routine, arrays, attributes,
+                            {step.body, nest_of(step, symbols), static_cast<int32_t>(result - rest.begin())},
+                            batch);
+}
+
+Executable::Executable(const Program& program, std::span<const int64_t> symbols, uint32_t graph_number,
+                       const LaunchMode* mode)
+    : mode_(mode), marks_(program.marks) {
   for (const Output& output : program.outputs) {
     results_.push_back({Layout::row_major(evaluate(output.shape, symbols)), output.dtype,
                         (product(output.shape) * item_size(output.dtype)).evaluate(symbols)});
   }
   const ArenaPlan plan = plan_arena(program, symbols);
+  verify(program, plan);
   arena_bytes_ = plan.bytes;
   const auto pointer_to = [&](const Place& place) -> Pointer {
     const int64_t offset = place.layout.offset.evaluate(symbols) * element_bytes(place);
@@ -98,9 +106,13 @@ Executable::Executable(const Program& program, std::span<const int64_t> symbols,
   };
 
   double work = 0;
+  kernel::KernelBatch missing;
+  std::vector<size_t> waiting;  // The launches whose code is missing.
+  launches_.reserve(program.steps.size());
   for (const Step& step : program.steps) {
-    Launch& launch = launches_.emplace_back(step.routine ? Launch{bind_routine(step, symbols)}
-                                                         : Launch{bind_kernel(step, symbols)});
+    const size_t misses = missing.misses();
+    Launch& launch = launches_.emplace_back(Launch{bind(step, symbols, &missing)});
+    if (missing.misses() != misses) waiting.push_back(launches_.size() - 1);
     for (const Access& access : step.operands) launch.pointers.push_back(pointer_to(access.place));
     launch.calls = step.calls;
     launch.check = step.check;
@@ -112,44 +124,49 @@ Executable::Executable(const Program& program, std::span<const int64_t> symbols,
       const kernel::Routine& routine = *std::get<1>(launch.work);
       site.engine = step.routine->engine;
       site.threads = routine.threads();
-      site.flops = routine.flops();
+      site.flops += routine.flops();
     } else {
       site.threads = std::get<0>(launch.work).threads();
     }
-    work += static_cast<double>(site.flops) + static_cast<double>(site.bytes);
+    work += work_of(site);
   }
   takes_long_ = work > kLongWork;
+  missing.load();
+  for (const size_t i : waiting) launches_[i].work = bind(program.steps[i], symbols, nullptr);
+  if (mode && mode->captures) capture_launches(program);
+  if (mode && !mode->captures) group_launches(waves_of(program, plan));
 }
 
-void Executable::run(std::span<std::byte* const> addresses, std::span<const uint64_t> op_starts) const {
-  static const recorder::SiteId run_site = recorder::host_site("api", "run_graph");
-  const recorder::Span run_span(run_site, recorder::Feature::internals);
-  const memory::Block arena = arena_bytes_ ? memory::Block(arena_bytes_) : memory::Block();
-  auto mark = marks_.begin();
-  const auto end_steps_before = [&](int64_t launch) {
-    for (; mark != marks_.end() && mark->before == launch; ++mark) recorder::end_step(mark->source);
-  };
-  SmallVector<std::byte*, kernel::kMaxOperands> operands;
-  for (const Launch& launch : launches_) {
-    end_steps_before(&launch - launches_.data());
-    operands.clear();
-    for (const auto [base, offset] : launch.pointers) {
-      std::byte* start = base >= 0 ? addresses[base] : base == kArena ? arena.data() : nullptr;
-      operands.push_back(std::bit_cast<std::byte*>(std::bit_cast<uintptr_t>(start) + offset));
-    }
-    live_counters.launches.fetch_add(1, std::memory_order_relaxed);
-    std::optional<profiling::KernelSpan> span;
-    if (recorder::enabled(recorder::Feature::kernels)) {
-      if (launch.site == recorder::SiteId::none) launch.site = recorder::kernel_site(launch.description);
-      span.emplace(launch.site, launch.description.threads, launch.calls, op_starts);
-    }
-    if (const auto* routine = std::get_if<1>(&launch.work)) {
-      (*routine)->run(operands);
-    } else if (const auto fault = std::get<0>(launch.work).run(operands)) {
-      report(*launch.check, *fault);
+// Large launches use every thread already, so they go first and alone.
+void Executable::group_launches(const std::vector<int32_t>& waves) {
+  std::vector<std::tuple<int32_t, bool, size_t>> order;
+  for (size_t i = 0; i < launches_.size(); ++i)
+    order.emplace_back(waves[i], launches_[i].description.threads == 1, i);
+  std::ranges::sort(order);
+  std::vector<Launch> sorted;
+  for (size_t first = 0, end = 0; first < order.size(); first = end) {
+    const auto [wave, is_small, number] = order[first];
+    double work = 0;
+    for (; end < order.size() && std::get<0>(order[end]) == wave && std::get<1>(order[end]) == is_small;
+         ++end)
+      work += work_of(sorted.emplace_back(std::move(launches_[std::get<2>(order[end])])).description);
+    if (is_small && end - first > 1 && work > kWorthWaking) batches_.push_back({first, end});
+  }
+  launches_ = std::move(sorted);
+}
+
+void Executable::capture_launches(const Program& program) {
+  for (size_t i = 0; i < launches_.size(); ++i) {
+    if (mode_->skips(program.steps[i])) continue;
+    const bool follows_mark = std::ranges::count(marks_, static_cast<int32_t>(i), &StepMark::before) > 0;
+    if (batches_.empty() || batches_.back().end != i || follows_mark) batches_.push_back({i, i});
+    Batch& batch = batches_.back();
+    ++batch.end;
+    for (const Pointer& pointer : launches_[i].pointers) {
+      if (pointer.base >= 0) batch.moving.emplace_back(batch.operands.size(), pointer);
+      batch.operands.push_back(nullptr);
     }
   }
-  end_steps_before(std::ssize(launches_));
 }
 
 }  // namespace glassine::graph

@@ -37,13 +37,6 @@ struct OpenGroup {
 
 bool is_pointwise(const Node& node) { return node.kind == NodeKind::map || node.kind == NodeKind::gather; }
 
-// Whether a node reads that argument element by element.
-bool is_elementwise(const Node& node, size_t argument) {
-  const bool starts_with_whole_tensor =
-      node.kind == NodeKind::gather || node.kind == NodeKind::scatter || node.kind == NodeKind::update;
-  return node.kind != NodeKind::call && !(starts_with_whole_tensor && argument == 0);
-}
-
 Dims space_of(const Graph& graph, const Node& node) {
   if (node.kind == NodeKind::reduce) return graph.nodes[node.arguments[0]].shape;
   if (node.kind == NodeKind::scatter || node.kind == NodeKind::update)
@@ -66,7 +59,8 @@ NodeId anchor_for(NodeId id, const Node& node, const Reads& reads, const std::ve
     return fits && has_room(reader, node, kernel::kMaxOperands) ? reads.first : id;
   }
   // Results that are made side by side usually share their inputs, so one pass over memory serves them all.
-  if (open.empty() || !open.back().is_pointwise || open.back().group.space != node.shape) return id;
+  if (open.empty() || !open.back().is_pointwise || !is_identical(open.back().group.space, node.shape))
+    return id;
   const NodeId next = open.back().group.members.front();
   return next < reads.first && has_room(open.back(), node, kMostOperandsBeside) ? next : id;
 }
@@ -85,7 +79,7 @@ std::vector<size_t> memories_of(const Graph& graph) {
 
 }  // namespace
 
-Fusion fuse(const Graph& graph) {
+Fusion fuse(const Graph& graph, const ScheduleOptions& options) {
   const auto end = static_cast<NodeId>(graph.nodes.size());
   std::vector<Reads> reads(end);
   for (const NodeId output : graph.outputs) reads[output].add(end, true);
@@ -98,7 +92,8 @@ Fusion fuse(const Graph& graph) {
   for (NodeId id = end; id-- > 0;) {
     const Node& node = graph.nodes[id];
     // A bad index is an error even where nothing uses it, as it is eagerly.
-    if (node.kind == NodeKind::check) reads[id].add(id, true);
+    if (node.kind == NodeKind::check || (options.keeps_dead && node.computes() && reads[id].last < 0))
+      reads[id].add(id, true);
     const Reads& own = reads[id];
     if (own.last < 0) continue;
     if (node.kind == NodeKind::view) {
@@ -110,6 +105,7 @@ Fusion fuse(const Graph& graph) {
 
     if (node.kind == NodeKind::update) next_update[memories[node.arguments[0]]] = id;
     NodeId anchor = anchor_for(id, node, own, open, group_at);
+    if (!options.fuses_ops && graph.nodes[anchor].call != node.call) anchor = id;
     // Reading a tensor after a part of it is due to change would need a copy of the whole.
     for (const NodeId argument : node.arguments) {
       const auto update = next_update.find(memories[argument]);
@@ -126,8 +122,8 @@ Fusion fuse(const Graph& graph) {
     for (size_t i = 0; i < node.arguments.size(); ++i) {
       if (node.kind == NodeKind::update && i == 1) continue;  // It only says where to write.
       const NodeId argument = node.arguments[i];
-      reads[argument].add(anchor, !is_elementwise(node, i));
-      const bool is_new = !is_elementwise(node, i) || std::ranges::count(home.loaded, argument) == 0;
+      reads[argument].add(anchor, !node.reads_elementwise(i));
+      const bool is_new = !node.reads_elementwise(i) || std::ranges::count(home.loaded, argument) == 0;
       if (is_new && graph.nodes[argument].kind != NodeKind::constant) home.loaded.push_back(argument);
     }
   }

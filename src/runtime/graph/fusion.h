@@ -1,7 +1,7 @@
 // Decides which nodes share a kernel, and drops those that nothing needs.
 #pragma once
 
-#include "runtime/graph/graph.h"
+#include "runtime/graph/program.h"
 
 namespace glassine::graph {
 
@@ -19,6 +19,6 @@ struct Fusion {
   std::vector<NodeId> last_read;
 };
 
-Fusion fuse(const Graph& graph);
+Fusion fuse(const Graph& graph, const ScheduleOptions& options);
 
 }  // namespace glassine::graph

@@ -44,8 +44,14 @@ struct Node {
   Attributes attributes{};  // Of the routine.
   std::string_view label;   // The op that it came from.
   int32_t call = -1;        // That op's place in the record: the number of its first result.
+  int32_t stretch = 0;      // Rises wherever the program enters or leaves a backward pass or a recomputation.
 
   bool computes() const { return kind >= NodeKind::map; }
+  bool reads_elementwise(size_t argument) const {
+    const bool starts_with_whole_tensor =
+        kind == NodeKind::gather || kind == NodeKind::scatter || kind == NodeKind::update;
+    return computes() && kind < NodeKind::call && !(starts_with_whole_tensor && argument == 0);
+  }
 };
 
 // The words of the error for an index out of range, or another integer that an op cannot take.
@@ -59,6 +65,7 @@ struct IndexCheck {
   std::string_view op, argument;
   Dim size;
   Kind kind = Kind::index;
+  int32_t call = -1;  // As in Node.
 };
 
 struct Input {
@@ -85,6 +92,17 @@ struct Graph {
   std::vector<WriteBack> write_backs;
   std::vector<IndexCheck> checks;
   std::vector<StepMark> marks;
+
+  // The value whose memory a node would rather change than copy, or -1.
+  NodeId modified_by(NodeId id) const {
+    const Node& node = nodes[id];
+    if (node.kind == NodeKind::update || node.kind == NodeKind::scatter) return node.arguments[0];
+    const NodeId call = node.kind == NodeKind::extra_result ? node.arguments[0] : id;
+    const Node& caller = nodes[call];
+    if (caller.kind != NodeKind::call || !caller.routine->overwrites) return -1;
+    const int input = caller.routine->overwrites(id - call, caller.attributes);
+    return input < 0 ? -1 : caller.arguments[input];
+  }
 
   // The node under any views.
   NodeId root_of(NodeId id) const {

@@ -2,90 +2,76 @@
 
 #include <xxhash.h>
 
-#include <list>
-#include <unordered_map>
+#include <bit>
 
 #include "glassine/runtime.h"
 #include "runtime/graph/compile_reason.h"
-#include "runtime/process/counters.h"
+#include "runtime/graph/graph_compiler.h"
+#include "runtime/graph/launch_modes.h"
+#include "runtime/graph/recent.h"
 #include "runtime/profiling/spans.h"
 
 namespace glassine::graph {
 namespace {
 
-// An executable's memory grows with its record. The bound is some thousands of eager ops, or some tens of
-// whole training steps of a large model.
+// An executable's memory grows with its record. The bound is some thousands of eager ops, or some hundreds of
+// whole training steps of a small model.
 constexpr size_t kWordsPerEntry = 200;
 constexpr size_t kMostWords = size_t{1} << 20;
 
+// All that decides an executable besides its record.
+struct Settings {
+  int64_t threads;
+  uint64_t compiler = 0;
+  uint64_t dumping_function = 0;  // It would leave no dump if it used another's graph.
+  const LaunchMode* mode = nullptr;
+
+  explicit Settings(const Function* function) : threads(runtime::get_num_threads()) {
+    if (!function) return;
+    compiler = uint64_t{function->passes} << 2 | uint64_t{function->generalises} << 1 | 1;
+    dumping_function = function->dump_folder.empty() ? 0 : function->number;
+    mode = launch_mode();
+  }
+  uint64_t hash() const {
+    return (threads << 48) ^ (compiler << 32) ^ dumping_function ^ std::bit_cast<uintptr_t>(mode);
+  }
+  friend bool operator==(const Settings&, const Settings&) = default;
+};
+
 class GraphCache {
  public:
-  const Executable& get(const Record& record, Origin origin) {
-    const std::span<const int64_t> words = record.words();
-    const uint64_t settings =
-        static_cast<uint64_t>(runtime::get_num_threads()) << 1 | static_cast<uint64_t>(origin.is_jit());
-    const uint64_t hash = XXH3_64bits(words.data(), words.size_bytes()) ^ settings;
-    if (const auto found = by_hash_.find(hash); found != by_hash_.end()) {
-      const auto entry = found->second;
-      if (std::ranges::equal(entry->words, words)) {
-        recent_.splice(recent_.begin(), recent_, entry);
-        return entry->executable;
-      }
-      evict(entry);
-    }
-    recent_.push_front({hash, origin, {words.begin(), words.end()}, compile(record, origin)});
-    by_hash_[hash] = recent_.begin();
-    words_ += words.size() + kWordsPerEntry;
-    while (words_ > kMostWords && recent_.size() > 1) evict(std::prev(recent_.end()));
-    return recent_.front().executable;
+  const Runnable& get(const Record& record, const Origin& origin) {
+    const RecordWords words = record.words();
+    const Settings settings(origin.function);
+    const uint64_t hash = XXH3_64bits(words.data(), words.size_bytes()) ^ settings.hash();
+    const Entry* found = entries_.find(hash);
+    if (found && found->settings == settings && std::ranges::equal(*found->runnable.words, words))
+      return found->runnable;
+    const auto kept = std::make_shared<const std::vector<int64_t>>(words.begin(), words.end());
+    Entry entry{settings,
+                origin.function ? compiler_.compile(kept, origin, settings.mode) : compile_op(record, kept)};
+    return entries_.insert(hash, std::move(entry), words.size() + kWordsPerEntry).runnable;
   }
 
  private:
   struct Entry {
-    uint64_t hash;
-    Origin origin;
-    std::vector<int64_t> words;
-    Executable executable;
+    Settings settings;
+    Runnable runnable;
   };
 
-  Executable compile(const Record& record, Origin origin) const {
-    profiling::CompileSpan span(origin.is_jit() ? "graph" : "op");
-    if (span.is_recorded()) span.set_reason(reason_to_compile(record.words(), origin));
-    const Program program = schedule(record.lower());
-    return {program, {}, origin.is_jit() ? static_cast<uint32_t>(++live_counters.graphs_compiled) : 0};
+  static Runnable compile_op(const Record& record, const SharedWords& words) {
+    profiling::CompileSpan span("op");
+    if (span.is_recorded()) span.set_reason("first use: " + describe_record(*words));
+    return {words, Executable(schedule(record.lower()))};
   }
 
-  std::string reason_to_compile(RecordWords words, Origin origin) const {
-    if (!origin.is_jit()) return "first use: " + describe_record(words);
-    const Entry* closest = nullptr;
-    int64_t longest_match = -1;
-    for (const Entry& entry : recent_) {
-      if (entry.origin != origin) continue;
-      const int64_t match = std::ranges::mismatch(words, entry.words).in1 - words.begin();
-      if (match <= longest_match) continue;
-      longest_match = match;
-      closest = &entry;
-    }
-    if (!closest)
-      return (origin.part == 0 ? "first call: " : "first run of a later part: ") + describe_record(words);
-    const std::string change = describe_change(closest->words, words);
-    return change.empty() ? "the number of threads changed" : change;
-  }
-
-  void evict(std::list<Entry>::iterator entry) {
-    words_ -= entry->words.size() + kWordsPerEntry;
-    by_hash_.erase(entry->hash);
-    recent_.erase(entry);
-  }
-
-  std::list<Entry> recent_;  // The one used last comes first.
-  std::unordered_map<uint64_t, std::list<Entry>::iterator> by_hash_;
-  size_t words_ = 0;
+  Recent<Entry> entries_{kMostWords};
+  GraphCompiler compiler_;
 };
 
 }  // namespace
 
-const Executable& executable_for(const Record& record, Origin origin) {
+const Runnable& runnable_for(const Record& record, const Origin& origin) {
   static const recorder::SiteId site = recorder::host_site("api", "find_graph");
   const recorder::Span span(site, recorder::Feature::internals);
   thread_local GraphCache cache;

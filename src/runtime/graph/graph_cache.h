@@ -1,21 +1,37 @@
 #pragma once
 
+#include "glassine/jit.h"
 #include "runtime/graph/executable.h"
 #include "runtime/graph/record.h"
 
 namespace glassine::graph {
 
-// Who made a record, which decides how profiles and counters show it.
-struct Origin {
-  recorder::SiteId function = recorder::SiteId::none;  // The compiled one; none for eager work.
-  uint32_t part = 0;                                   // How many graphs this call of it has run already.
+class Function;
+struct Foresight;
 
-  bool is_jit() const { return function != recorder::SiteId::none; }
-  friend bool operator==(const Origin&, const Origin&) = default;
+// Who made a record, which decides how it is compiled and how profiles and counters show it.
+struct Origin {
+  Function* function = nullptr;  // Null for eager work.
+  uint32_t part = 0;             // How many graphs this call of it has run already.
+  const Foresight* foresight = nullptr;
 };
 
-// Finds the executable of an equal record, or compiles one. Each thread has its own bounded cache, so a hit
-// takes no lock; machine code is shared between them. The result is valid until the thread's next call.
-const Executable& executable_for(const Record& record, Origin origin);
+using SharedWords = std::shared_ptr<const std::vector<int64_t>>;
+
+// A record, ready to run.
+struct Runnable {
+  SharedWords words;
+  Executable executable;
+  std::shared_ptr<const Explanation::Graph> graph;  // Null for eager work.
+};
+
+// Finds what runs an equal record, or fits or compiles a program for it. Each thread has its own bounded
+// cache, so a hit takes no lock; machine code is shared between them. The result is valid until the thread's
+// next call.
+const Runnable& runnable_for(const Record& record, const Origin& origin);
+
+inline const Executable& executable_for(const Record& record, const Origin& origin) {
+  return runnable_for(record, origin).executable;
+}
 
 }  // namespace glassine::graph

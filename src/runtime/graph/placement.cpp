@@ -3,13 +3,6 @@
 #include "base/fail.h"
 
 namespace glassine::graph {
-namespace {
-
-bool modifies_base(const Node& node) {
-  return node.kind == NodeKind::update || node.kind == NodeKind::scatter;
-}
-
-}  // namespace
 
 Placement::Placement(const Graph& graph, const Fusion& fusion, Program& program)
     : graph_(graph),
@@ -19,7 +12,8 @@ Placement::Placement(const Graph& graph, const Fusion& fusion, Program& program)
       destinations_(graph.nodes.size(), kNoBuffer) {
   // An input's buffer has the input's number.
   for (const Input& input : graph.inputs) {
-    program.buffers.push_back({.kind = Buffer::Kind::input, .number = program.input_count++});
+    program.buffers.push_back(
+        {.kind = Buffer::Kind::input, .number = program.input_count++, .alias_class = input.alias_class});
     input_classes_ = std::max(input_classes_, input.alias_class + 1);
   }
   needed_until_.resize(input_classes_, -1);
@@ -28,9 +22,7 @@ Placement::Placement(const Graph& graph, const Fusion& fusion, Program& program)
     settle(input.node, {i, graph.nodes[input.node].dtype, input.layout});
   }
   for (const WriteBack& write : graph.write_backs) {
-    NodeId id = write.value;
-    destinations_[id] = write.input;
-    while (modifies_base(graph.nodes[id])) destinations_[id = graph.nodes[id].arguments[0]] = write.input;
+    for (NodeId id = write.value; id >= 0; id = graph.modified_by(id)) destinations_[id] = write.input;
   }
 }
 
@@ -113,7 +105,28 @@ Place Placement::for_new(NodeId id, NodeId time, const Step& step) {
     }
   }
   settle(id, temporary(node));
+  program_.buffers.back().is_blank = node.kind == NodeKind::blank;
   return *places_[id];
+}
+
+Place Placement::for_overwriting(NodeId id, NodeId time, const Step& step, size_t operand) {
+  const Node& node = graph_.nodes[id];
+  const Place& place = step.operands[operand].place;
+  if (place.buffer == kNoBuffer) return for_new(id, time, step);
+  const auto shares_memory = [&](const Access& access) {
+    return access.place.buffer != kNoBuffer && alias_class(access.place.buffer) == alias_class(place.buffer);
+  };
+  const bool is_whole =
+      place.buffer < program_.input_count
+          ? place.layout == graph_.inputs[place.buffer].layout
+          : program_.buffers[place.buffer].bytes == product(node.shape) * item_size(node.dtype);
+  if (!is_whole || place.dtype != node.dtype || place.layout.shape != node.shape ||
+      !place.layout.is_row_major() || !is_free(id, place.buffer, time) ||
+      std::ranges::count_if(step.operands, shares_memory) > 1) {
+    return for_new(id, time, step);
+  }
+  settle(id, place);
+  return place;
 }
 
 SymbolicLayout Placement::target_layout(const Node& node, const SymbolicLayout& base) const {

@@ -18,6 +18,8 @@ class Placement {
   // These choose the place of a value that `step` is about to store at `time`. The step's reads must be
   // complete. A value that is to be written back goes straight into its input where that is safe.
   Place for_new(NodeId id, NodeId time, const Step& step);
+  // For a routine's result, which may take the place of that operand.
+  Place for_overwriting(NodeId id, NodeId time, const Step& step, size_t operand);
   // For an update or scatter, the elements to write: in its base's own memory, or else in a copy.
   // A replacement that is computed from that memory is staged in a temporary.
   Place for_modified(NodeId id, const Step& step);

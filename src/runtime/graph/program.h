@@ -16,6 +16,8 @@ struct Buffer {
   Kind kind = Kind::temporary;
   int32_t number = 0;  // Among the inputs or the outputs.
   Dim bytes;
+  int32_t alias_class = 0;  // Of an input.
+  bool is_blank = false;    // It may be read before it is written.
 };
 
 // Where a value's elements lie.
@@ -44,6 +46,8 @@ struct Step {
   Dims space;
   uint32_t reduced = 0;
   std::optional<IndexCheck> check;
+  // With both a routine and a body, the body is an epilogue, whose operands follow the routine's this many.
+  int32_t routine_operands = 0;
 };
 
 struct Output {
@@ -58,9 +62,15 @@ struct Program {
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
   std::vector<StepMark> marks;
+  bool reuses_buffers = true;
+};
+
+struct ScheduleOptions {
+  bool fuses_ops = true;    // Otherwise only the nodes of one op share a kernel.
+  bool keeps_dead = false;  // Computes what nothing reads.
 };
 
 // Fuses the graph, and gives each stored value a buffer.
-Program schedule(const Graph& graph);
+Program schedule(const Graph& graph, const ScheduleOptions& options = {});
 
 }  // namespace glassine::graph

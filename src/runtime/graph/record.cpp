@@ -59,7 +59,13 @@ void Record::add_write_back(ValueId input, ValueId value) {
   word[1] = value;
 }
 
-std::vector<Record::Item> Record::items_of(std::span<const int64_t> words) {
+Spec Record::Item::spec() const {
+  return {.shape = dims_of(sizes()), .dtype = static_cast<DType>(small >> 1), .is_number = (small & 1) != 0};
+}
+
+const Op& Record::Item::op() const { return *std::bit_cast<const Op*>(body[0]); }
+
+std::vector<Record::Item> Record::items_of(RecordWords words) {
   std::vector<Item> items;
   while (!words.empty()) {
     const auto head = static_cast<size_t>(words[0]);
@@ -79,25 +85,27 @@ Graph Record::lower() const {
   Builder builder(graph);
   std::vector<Lowered> values;
   size_t last_results = 0;
-  const auto dims_of = [](std::span<const int64_t> bits) { return Dims(bits.begin(), bits.end()); };
-  for (const auto& [tag, small, large, body] : items_of(words())) {
+  for (const Item& item : items_of(words())) {
+    const auto& [tag, small, large, body] = item;
     switch (tag) {
       case Tag::input: {
-        const Spec spec{.shape = dims_of(body.subspan(1, large)),
-                        .dtype = static_cast<DType>(small >> 1),
-                        .is_number = (small & 1) != 0};
+        const Spec spec = item.spec();
         const Value value =
             builder.add({NodeKind::input, spec.dtype, spec.shape, {}, std::ssize(graph.inputs)});
         graph.inputs.push_back({value.id,
-                                {.shape = spec.shape, .strides = dims_of(body.last(large))},
+                                {.shape = spec.shape, .strides = dims_of(item.strides())},
                                 static_cast<int32_t>(body[0])});
-        values.push_back({spec, value});
+        const int64_t fixed = (body[0] >> 32) - 1;
+        values.push_back(
+            {spec, fixed < 0 ? value : builder.constant(static_cast<double>(fixed), spec.dtype)});
         break;
       }
       case Tag::call:
         last_results = values.size();
-        lower_call(builder, graph, *std::bit_cast<const Op*>(body[0]), body.subspan(1, small),
-                   dims_of(body.last(large)), values);
+        lower_call(builder, graph, item.op(), item.arguments(), dims_of(item.attributes()), values);
+        break;
+      case Tag::phase:
+        builder.begin_stretch();
         break;
       case Tag::output:
         graph.outputs.push_back(values[large].value.id);

@@ -57,7 +57,11 @@ class StepWriter {
     }
     NodeId result = id;
     do {
-      add_result(placement_.for_new(result++, id, step_));
+      const int input =
+          node.routine->overwrites ? node.routine->overwrites(result - id, node.attributes) : -1;
+      add_result(input < 0 ? placement_.for_new(result, id, step_)
+                           : placement_.for_overwriting(result, id, step_, input));
+      ++result;
     } while (result < std::ssize(graph_.nodes) && graph_.nodes[result].kind == NodeKind::extra_result);
   }
 
@@ -146,8 +150,8 @@ std::vector<int32_t> calls_of(const Graph& graph, const Group& group) {
 
 }  // namespace
 
-Program schedule(const Graph& graph) {
-  const Fusion fusion = fuse(graph);
+Program schedule(const Graph& graph, const ScheduleOptions& options) {
+  const Fusion fusion = fuse(graph, options);
   Program program;
   Placement placement(graph, fusion, program);
   const auto mark_until = [&](NodeId time) {

@@ -7,6 +7,9 @@
 #include <deque>
 
 #include "base/fail.h"
+#include "runtime/graph/function.h"
+#include "runtime/graph/last_call.h"
+#include "runtime/graph/steps.h"
 #include "runtime/ops/observer.h"
 #include "runtime/ops/view.h"
 #include "runtime/process/long_call.h"
@@ -20,14 +23,9 @@ constexpr size_t kMostWords = size_t{1} << 17;
 
 thread_local Trace* recording = nullptr;
 
-// Never destroyed, since it may belong to an interpreter.
-const std::function<void(recorder::StepSource)>* step_listener = nullptr;
-thread_local std::vector<recorder::StepSource> untold_steps;
-
-void tell_steps() {
-  if (!step_listener) return;
-  for (const recorder::StepSource source : std::exchange(untold_steps, {})) (*step_listener)(source);
-}
+constexpr std::array<std::string_view, 3> kCauses{
+    "a tensor's value is needed, as by `if`, `print`, `item`, NumPy or a shape that depends on data",
+    "an op writes to memory that NumPy or DLPack shares", "the profiler starts or stops"};
 
 }  // namespace
 
@@ -74,10 +72,29 @@ class TracePool {
 
 Trace* Trace::current() { return recording; }
 
-void Trace::run_fused(const std::function<void()>& body, Origin origin) {
-  if (recording) return body();
-  recording = &TracePool::for_this_thread();
-  recording->origin_ = origin;
+Capture* Trace::capture() { return recording ? recording->capture_ : nullptr; }
+
+void Trace::declare(std::span<const DeclaredAxes> arguments) {
+  Trace& trace = TracePool::for_this_thread();
+  const std::lock_guard guard(trace.mutex_);
+  trace.foresight_.arguments.insert(trace.foresight_.arguments.end(), arguments.begin(), arguments.end());
+}
+
+void Trace::forget_declared() {
+  if (!recording) TracePool::for_this_thread().foresight_.arguments.clear();
+}
+
+void Trace::run_fused(const std::function<void()>& body, Function* function, Capture* capture) {
+  if (recording) {
+    GLASSINE_ASSERT(capture == nullptr);
+    return recording->join(body, function);
+  }
+  Trace& trace = *(recording = &TracePool::for_this_thread());
+  trace.origin_ = {function};
+  trace.capture_ = capture;
+  trace.whole_ = function && function->fullgraph ? function : nullptr;
+  trace.has_backward_ = trace.has_blocks_ = false;
+  trace.begins_phase_.store(false, std::memory_order_relaxed);
   std::exception_ptr failure;
   try {
     body();
@@ -87,24 +104,36 @@ void Trace::run_fused(const std::function<void()>& body, Origin origin) {
     failure = std::current_exception();
   }
   // If the recorded work fails too, that is the error which eager code would have met first.
-  recording->finish();
+  trace.finish();
   if (failure) std::rethrow_exception(failure);
   tell_steps();
 }
 
+void Trace::join(const std::function<void()>& body, const Function* function) {
+  if (!function || !function->fullgraph) return body();
+  const auto restore = [outer = std::exchange(whole_, function)](Trace* trace) { trace->whole_ = outer; };
+  const std::unique_ptr<Trace, decltype(restore)> scope(this, restore);
+  body();
+}
+
 void Trace::finish() {
-  const std::unique_ptr<Trace, void (*)(Trace*)> stop_recording(this, [](Trace*) { recording = nullptr; });
-  complete();
+  const std::unique_ptr<Trace, void (*)(Trace*)> stop_recording(this, [](Trace* trace) {
+    if (trace->origin_.function) trace->foresight_.arguments.clear();
+    recording = nullptr;
+  });
+  run_pending(true);
   if (unreported_failure_) std::rethrow_exception(std::exchange(unreported_failure_, nullptr));
+  if (origin_.function && origin_.part > 0) note_end_of_call(has_backward_);
 }
 
 // Other traces are completed before this one's lock is taken, so that no two locks are ever held.
 void Trace::prepare(Inputs inputs) {
-  if (is_full_.load(std::memory_order_relaxed)) complete();
+  if (is_full_.load(std::memory_order_relaxed)) cut();
   for (const Tensor& input : inputs) input.impl().storage->prepare_read(this);
 }
 
-int32_t Trace::slot_for(const Ref<Storage>& storage) {
+int32_t Trace::slot_for(const TensorImpl& tensor) {
+  const Ref<Storage>& storage = tensor.storage;
   int32_t slot = storage->slot_of(*this);
   if (slot < 0) {
     GLASSINE_ASSERT(storage->data() != nullptr);
@@ -112,31 +141,39 @@ int32_t Trace::slot_for(const Ref<Storage>& storage) {
     slots_.emplace_back(storage);
     storage->enlist(*this, slot);
   }
+  if (capture_ && !slots_[slot].is_promised) capture_->touched.push_back(alias_of(tensor));
   return slot;
+}
+
+// `layout` is the tensor's own if it is read as a part of its storage, and else the whole storage's.
+ValueId Trace::add_input(const TensorImpl& tensor, const Layout& layout, int32_t slot, bool is_part) {
+  addresses_.push_back(is_part ? tensor.data() : tensor.storage->data());
+  if (origin_.function) foresight_.derived_inputs.push_back(is_part || origin_.part > 0);
+  if (capture_) {
+    TensorImpl& kept = capture_->inputs.emplace_back(alias_of(tensor)).impl();
+    kept.layout = layout;
+    if (!is_part) kept.view = {};
+  }
+  const ValueId value = record_.add_input(tensor.dtype, tensor.is_number, layout, slot);
+  if (tensor.is_literal && origin_.function)
+    record_.fix_last_input(*reinterpret_cast<const int64_t*>(tensor.data()));
+  return value;
 }
 
 ValueId Trace::original_of(int32_t slot, const TensorImpl& tensor) {
   ValueId& original = slots_[slot].original;
-  if (original < 0) {
-    addresses_.push_back(tensor.storage->data());
-    original = tensor.view
-                   ? record_.add_input(tensor.dtype, false,
-                                       Layout::row_major(tensor.chain_from(nullptr)[0]->source_shape), slot)
-                   : record_.add_input(tensor.dtype, tensor.is_number, tensor.layout, slot);
-  }
-  return original;
+  if (original >= 0) return original;
+  if (!tensor.view) return original = add_input(tensor, tensor.layout, slot, false);
+  return original =
+             add_input(tensor, Layout::row_major(tensor.chain_from(nullptr)[0]->source_shape), slot, false);
 }
 
 ValueId Trace::read(const TensorImpl& tensor) {
-  const int32_t slot = slot_for(tensor.storage);
+  const int32_t slot = slot_for(tensor);
   ValueId value = slots_[slot].value;
-  if (value < 0) {
-    if (!tensor.view) return original_of(slot, tensor);
-    // A view of untouched memory is an input of its own, so that the next slice of a data set is no new
-    // graph.
-    addresses_.push_back(tensor.data());
-    return record_.add_input(tensor.dtype, false, tensor.layout, slot);
-  }
+  // A view of untouched memory is an input of its own, so that the next slice of a data set is no new graph.
+  if (value < 0 && tensor.view && !is_sketch()) return add_input(tensor, tensor.layout, slot, true);
+  if (value < 0) value = original_of(slot, tensor);
   if (!tensor.view) return value;
   for (const ViewStep* step : tensor.chain_from(nullptr)) {
     value = record_.add_call(ops::view_op(step->view.kind), {&value, 1}, step->view.attributes, 1);
@@ -145,7 +182,7 @@ ValueId Trace::read(const TensorImpl& tensor) {
 }
 
 void Trace::write(const TensorImpl& tensor, ValueId value) {
-  const int32_t index = slot_for(tensor.storage);
+  const int32_t index = slot_for(tensor);
   Slot& slot = slots_[index];
   if (slot.value < 0) slot.value = original_of(index, tensor);
   if (tensor.view)
@@ -155,9 +192,17 @@ void Trace::write(const TensorImpl& tensor, ValueId value) {
   tensor.storage->set_producer(*this);
 }
 
+const std::string* Trace::line_to_note(const Op& op) const {
+  return op.checks_values && origin_.function ? find_caller_line() : nullptr;
+}
+
 ValueId Trace::record_call(const Op& op, Inputs inputs, const Attributes& attributes, size_t results) {
   has_work_.store(true, std::memory_order_relaxed);
   is_full_.store(record_.words().size() > kMostWords, std::memory_order_relaxed);
+  if (begins_phase_.load(std::memory_order_relaxed)) {
+    begins_phase_.store(false, std::memory_order_relaxed);
+    record_.add_phase(phase_);
+  }
   SmallVector<ValueId, kMaxArguments> values;
   for (const Tensor& input : inputs) values.push_back(read(input.impl()));
   const ValueId first = record_.add_call(op, values, attributes, results);
@@ -170,8 +215,10 @@ ValueId Trace::record_call(const Op& op, Inputs inputs, const Attributes& attrib
 
 Results Trace::call(const Op& op, Inputs inputs, const Attributes& attributes, const Specs& results) {
   prepare(inputs);
+  const std::string* line = line_to_note(op);
   const std::lock_guard guard(mutex_);
   ValueId value = record_call(op, inputs, attributes, results.size());
+  if (line) lines_.emplace_back(value, line);
   Results tensors;
   for (const Spec& spec : results) {
     auto storage = Ref<Storage>::make((product(spec.shape) * item_size(spec.dtype)).value(), *this,
@@ -187,14 +234,24 @@ void Trace::call_in_place(const Op& op, Inputs inputs, const Attributes& attribu
                           std::span<const int> destinations) {
   prepare(inputs);
   for (const int destination : destinations) inputs[destination].impl().storage->prepare_write(this);
+  const std::string* line = line_to_note(op);
   const std::lock_guard guard(mutex_);
   ValueId value = record_call(op, inputs, attributes, destinations.size());
+  if (line) lines_.emplace_back(value, line);
   for (const int destination : destinations) write(inputs[destination].impl(), value++);
 }
 
+void Trace::add_result(const Tensor& tensor) {
+  prepare({&tensor, 1});
+  const std::lock_guard guard(mutex_);
+  has_work_.store(true, std::memory_order_relaxed);
+  record_.add_output(read(tensor.impl()));
+}
+
 void Trace::end_step(recorder::StepSource source) {
+  if (recording && recording->is_sketch()) return;
   if (ops::is_observed()) ops::observe_step(source);
-  if (step_listener) untold_steps.push_back(source);
+  note_untold_step(source);
   if (!recording) {
     recorder::end_step(source);
     return tell_steps();
@@ -202,18 +259,53 @@ void Trace::end_step(recorder::StepSource source) {
   const std::lock_guard guard(recording->mutex_);
   recording->has_work_.store(true, std::memory_order_relaxed);
   recording->record_.add_step_mark(source);
+  if (recording->capture_) recording->capture_->steps.push_back(source);
 }
 
-void Trace::set_step_listener(std::function<void(recorder::StepSource)> listener) {
-  step_listener = new auto(std::move(listener));
+void Trace::complete() { recording == this ? break_for(Cause::value_read) : run_pending(false); }
+
+void Trace::refuse_break(Cause cause) const {
+  const std::string* line = find_caller_line();
+  const Function* function = capture_ ? origin_.function : whole_;
+  fail(ErrorKind::state,
+       fmt::format(
+           "{}graph break{}: {}. {}", function ? function->name + ": " : "", line ? " at " + *line : "",
+           kCauses[static_cast<size_t>(cause)],
+           capture_ ? capture_->remedy : "Move that out of the function, or compile it without fullgraph"));
 }
 
-void Trace::complete() {
+void Trace::break_for(Cause cause) {
+  const bool has_work = has_work_.load(std::memory_order_acquire);
+  if (capture_ && cause != Cause::value_read && !is_sketch()) {
+    // Nothing is frozen by it, so the call need only go without a replay.
+    const std::lock_guard guard(mutex_);
+    capture_->obstacle = kCauses[static_cast<size_t>(cause)];
+  } else if (has_work && must_stay_whole()) {
+    refuse_break(cause);
+  }
+  if (has_work && origin_.function)
+    origin_.function->note_break(find_caller_line(), kCauses[static_cast<size_t>(cause)]);
+  run_pending(false);
+}
+
+void Trace::note_read(const TensorImpl& tensor) {
+  const Capture* capture = Trace::capture();
+  if (!capture) return;
+  const auto is_read = [&](const Tensor& argument) { return argument.impl().storage == tensor.storage; };
+  if (!tensor.is_number || std::ranges::any_of(capture->arguments, is_read))
+    recording->refuse_break(Cause::value_read);
+}
+
+void Trace::cut() {
+  if (recording && !recording->capture_) recording->run_pending(false);
+}
+
+void Trace::run_pending(bool ends_call) {
   if (!has_work_.load(std::memory_order_acquire)) return;
   const LongCall long_call;
   const std::lock_guard guard(mutex_);
   try {
-    execute();
+    execute(ends_call);
   } catch (...) {
     for (const Slot& slot : slots_) {
       if (slot.is_promised) slot.storage->abandon(std::current_exception());
@@ -227,12 +319,13 @@ void Trace::complete() {
   reset();
 }
 
-void Trace::execute() {
+void Trace::execute(bool ends_call) {
   if (record_.words().empty()) return;
   // A storage that only the trace still holds can never be read, so its value need not reach memory.
   SmallVector<Storage*, 16> wanted;
   for (const Slot& slot : slots_) {
-    if (slot.value < 0 || slot.storage->has_one_owner()) continue;
+    if (slot.value < 0 || slot.storage->has_one_owner() || (slot.is_promised && is_sketch())) continue;
+    if (capture_) (slot.is_promised ? capture_->outputs : capture_->written).push_back(slot.storage);
     if (slot.is_promised) {
       record_.add_output(slot.value);
       wanted.push_back(slot.storage.get());
@@ -240,15 +333,34 @@ void Trace::execute() {
       record_.add_write_back(slot.original, slot.value);
     }
   }
-  const Executable& executable = executable_for(record_, origin_);
+  if (capture_) {
+    capture_->record = record_;
+    capture_->lines = lines_;
+    capture_->has_backward = has_backward_;
+    if (!ends_call && capture_->obstacle.empty()) capture_->obstacle = "another thread needed a tensor of it";
+    if (is_sketch()) return abandon_sketch();
+  }
+  origin_.foresight = origin_.function && !foresight_.arguments.empty() ? &foresight_ : nullptr;
+  const Runnable& runnable = runnable_for(record_, origin_);
+  if (origin_.function) {
+    origin_.function->note_run(*runnable.graph);
+    if (recording == this) note_part_of_call(runnable, origin_.part == 0);
+  }
   ++origin_.part;
   SmallVector<memory::Block, 16> blocks;
-  for (const Executable::Result& result : executable.results()) {
+  for (const Executable::Result& result : runnable.executable.results()) {
     blocks.push_back(memory::Block(result.bytes));
     addresses_.push_back(blocks.back().data());
   }
-  executable.run(addresses_, op_starts_);
+  run_naming_lines(runnable.executable, addresses_, op_starts_, lines_);
   for (size_t i = 0; i < wanted.size(); ++i) wanted[i]->fulfil(std::move(blocks[i]));
+}
+
+void Trace::abandon_sketch() {
+  const auto failure = std::make_exception_ptr(Error(ErrorKind::state, "it was only recorded, for export"));
+  for (const Slot& slot : slots_) {
+    if (slot.is_promised) slot.storage->abandon(failure);
+  }
 }
 
 void Trace::reset() {
@@ -259,10 +371,38 @@ void Trace::reset() {
   slots_.clear();
   addresses_.clear();
   op_starts_.clear();
+  lines_.clear();
+  foresight_.derived_inputs.clear();
   record_.clear();
+  begins_phase_.store(phase_ != Phase::forward, std::memory_order_relaxed);
   is_full_.store(false, std::memory_order_relaxed);
-
   has_work_.store(false, std::memory_order_release);
+}
+
+PhaseScope::PhaseScope(Phase phase) : trace_(recording && recording->origin_.function ? recording : nullptr) {
+  if (!trace_) return;
+  const std::lock_guard guard(trace_->mutex_);
+  outer_ = trace_->phase_;
+  if (outer_ != Phase::recompute) trace_->phase_ = phase;
+  trace_->begins_phase_ = trace_->has_backward_ = true;
+}
+
+PhaseScope::~PhaseScope() {
+  if (!trace_) return;
+  const std::lock_guard guard(trace_->mutex_);
+  trace_->phase_ = outer_;
+  trace_->begins_phase_ = true;
+}
+
+void run_naming_lines(const Executable& executable, std::span<std::byte* const> addresses,
+                      std::span<const uint64_t> op_starts, const SourceLines& lines) {
+  try {
+    executable.run(addresses, op_starts);
+  } catch (const FailedCheck& error) {
+    const auto found = std::ranges::find(lines, error.call, &SourceLines::value_type::first);
+    if (found == lines.end()) throw;
+    fail(error.kind(), fmt::format("{} (called at {})", error.what(), *found->second));
+  }
 }
 
 }  // namespace glassine::graph

@@ -187,8 +187,7 @@ class Attention final : public Routine {
 bool has_dense_rows(size_t input, const SymbolicLayout& layout) {
   if (input == kMask || layout.shape.size() < 4) return true;
   const Dim step = layout.strides[1], length = layout.shape[3];
-  const bool rows_overlap = !step.is_symbolic() && step.value() < (length.is_symbolic() ? 1 : length.value());
-  return (layout.strides[3] == 1 || length == 1) && (!rows_overlap || layout.shape[1] == 1);
+  return (layout.strides[3] == 1 || length == 1) && (layout.shape[1] == 1 || !is_less(step, length));
 }
 
 std::unique_ptr<const Routine> bind(Arrays operands, const Shape& attributes) {

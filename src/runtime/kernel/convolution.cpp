@@ -222,10 +222,10 @@ std::unique_ptr<const Routine> bind(Arrays operands, const Shape& attributes) {
 
 }  // namespace
 
-constexpr RoutineKind kConvolution{"convolution", recorder::Engine::matrix, row_major_only,
-                                   bind<kDestination>};
-constexpr RoutineKind kConvolutionTranspose{"convolution", recorder::Engine::matrix, row_major_only,
-                                            bind<kSource>};
+constexpr RoutineKind kConvolution{
+    "convolution", recorder::Engine::matrix, row_major_only, bind<kDestination>, nullptr, Parts::images};
+constexpr RoutineKind kConvolutionTranspose{
+    "convolution", recorder::Engine::matrix, row_major_only, bind<kSource>, nullptr, Parts::images};
 constexpr RoutineKind kConvolutionWeight{"convolution", recorder::Engine::matrix, row_major_only,
                                          bind<kWeight>};
 

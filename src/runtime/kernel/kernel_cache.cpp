@@ -11,9 +11,11 @@
 #include <unordered_map>
 
 #include "base/fail.h"
+#include "glassine/runtime.h"
 #include "runtime/kernel/codegen.h"
 #include "runtime/kernel/disk_cache.h"
 #include "runtime/process/counters.h"
+#include "runtime/process/threads.h"
 #include "runtime/profiling/spans.h"
 
 namespace glassine::kernel {
@@ -39,24 +41,45 @@ class KernelCache {
     LLVMOrcJITDylibAddGenerator(LLVMOrcLLJITGetMainJITDylib(jit_), libm);
   }
 
-  Function get(const Body& body, const Loops& loops) {
-    std::string description = serialize(body, loops);
-    if (const auto found = functions_.find(description); found != functions_.end()) return found->second;
+  Function find(const std::string& description) const {
+    const auto found = functions_.find(description);
+    return found == functions_.end() ? nullptr : found->second;
+  }
 
+  void load(const std::map<std::string, std::pair<Body, Loops>>& kernels) {
+    struct Job {
+      const std::string& description;
+      const std::pair<Body, Loops>& kernel;
+      std::string key, object;
+    };
+    std::vector<Job> jobs;
+    for (const auto& [description, kernel] : kernels) {
+      if (!find(description)) jobs.push_back({description, kernel, digest(toolchain_ + description)});
+    }
+    if (jobs.empty()) return;
+    std::atomic<size_t> next{0};
+    parallel_for_throwing(std::min<int>(std::ssize(jobs), runtime::get_num_threads()), [&](int) {
+      for (size_t i = next++; i < jobs.size(); i = next++)
+        jobs[i].object = object_for(jobs[i].kernel.first, jobs[i].kernel.second, jobs[i].key);
+    });
+    for (const Job& job : jobs) functions_.emplace(job.description, link(job.object, symbol_for(job.key)));
+  }
+
+ private:
+  static std::string symbol_for(const std::string& key) { return "kernel_" + key; }
+
+  std::string object_for(const Body& body, const Loops& loops, const std::string& key) const {
     profiling::CompileSpan span("kernel");
-    const std::string key = digest(toolchain_ + description);
-    const std::string symbol = "kernel_" + key;
     std::optional<std::string> object = disk_.load(key);
     ++(object ? live_counters.kernels_loaded : live_counters.kernels_compiled);
     span.set_reason(object ? "loaded from the cache on disk" : "not in the cache on disk");
     if (!object) {
-      object = compile_object(body, loops, host_target(), symbol);
+      object = compile_object(body, loops, host_target(), symbol_for(key));
       disk_.store(key, *object);
     }
-    return functions_.emplace(std::move(description), link(*object, symbol)).first->second;
+    return *std::move(object);
   }
 
- private:
   Function link(const std::string& object, const std::string& symbol) {
     check(LLVMOrcLLJITAddObjectFile(
         jit_, LLVMOrcLLJITGetMainJITDylib(jit_),
@@ -81,12 +104,34 @@ constinit std::mutex mutex;
   pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
 }
 
+// Under `mutex`. Its code outlives the threads that run it at exit.
+KernelCache& cache() {
+  static auto* instance = new KernelCache;
+  return *instance;
+}
+
 }  // namespace
 
-Function get_function(const Body& body, const Loops& loops) {
+Function KernelBatch::find(const Body& body, const Loops& loops) {
+  std::string description = serialize(body, loops);
   const std::lock_guard guard(mutex);
-  static auto* cache = new KernelCache;  // Its code outlives the threads that run it at exit.
-  return cache->get(body, loops);
+  if (const Function function = cache().find(description)) return function;
+  wanted_.try_emplace(std::move(description), body, loops);
+  ++misses_;
+  return nullptr;
+}
+
+void KernelBatch::load() {
+  if (wanted_.empty()) return;
+  const std::lock_guard guard(mutex);
+  cache().load(std::exchange(wanted_, {}));
+}
+
+Function get_function(const Body& body, const Loops& loops) {
+  KernelBatch batch;
+  if (const Function function = batch.find(body, loops)) return function;
+  batch.load();
+  return batch.find(body, loops);
 }
 
 }  // namespace glassine::kernel

@@ -120,7 +120,7 @@ Body zero_fill(const Body& body) {
 
 }  // namespace
 
-Launch::Launch(const Body& body, const Nest& nest) {
+Launch::Launch(const Body& body, const Nest& nest, KernelBatch* batch) {
   GLASSINE_ASSERT(nest.operands.size() <= kMaxOperands);
   if (product(nest.shape) == 0) {
     if (nest.reduced == 0) return;
@@ -131,7 +131,7 @@ Launch::Launch(const Body& body, const Nest& nest) {
     for (int32_t i = 0; i < std::ssize(results.operands); ++i) {
       if (i != body.reduction()->operand) results.operands[i].strides = Strides(nest.shape.size(), 0);
     }
-    *this = Launch(zero_fill(body), results);
+    *this = Launch(zero_fill(body), results, batch);
     return;
   }
   std::vector<Axis> axes = axes_of(nest);
@@ -143,7 +143,8 @@ Launch::Launch(const Body& body, const Nest& nest) {
   }
   split(body, loops);
   const bool splits_reduction = chunks_ > 1 && split_axis_ >= loops.first_reduced;
-  function_ = get_function(splits_reduction ? plan_partial_results(body, loops) : body, loops);
+  const Body& code = splits_reduction ? plan_partial_results(body, loops, batch) : body;
+  function_ = batch ? batch->find(code, loops) : get_function(code, loops);
 }
 
 void Launch::split(const Body& body, const Loops& loops) {
@@ -167,7 +168,7 @@ void Launch::split(const Body& body, const Loops& loops) {
   }
 }
 
-Body Launch::plan_partial_results(Body body, const Loops& loops) {
+Body Launch::plan_partial_results(Body body, const Loops& loops, KernelBatch* batch) {
   Store& result = *std::ranges::find_if(body.stores, is_reduction, &Store::kind);
   const DType final_dtype = body.stored_dtype(result);
   // They stay in the accumulator's dtype, so that the split costs no precision.
@@ -182,7 +183,8 @@ Body Launch::plan_partial_results(Body body, const Loops& loops) {
       Body{.instructions = {{Opcode::load, partial_dtype}}, .stores = {{result.kind, 1, 0, -1, final_dtype}}},
       Nest{.shape = {chunks_, count},
            .reduced = 1,
-           .operands = {{item_size(partial_dtype), {count, 1}}, {item_size(final_dtype), {0, 1}}}});
+           .operands = {{item_size(partial_dtype), {count, 1}}, {item_size(final_dtype), {0, 1}}}},
+      batch);
   return body;
 }
 

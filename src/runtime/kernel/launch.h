@@ -21,9 +21,12 @@ struct Nest {
   std::vector<OperandStrides> operands;
 };
 
+class KernelBatch;
+
 class Launch {
  public:
-  Launch(const Body& body, const Nest& nest);
+  // With a batch, it cannot run if the batch counted a miss; make it again once that is loaded.
+  Launch(const Body& body, const Nest& nest, KernelBatch* batch = nullptr);
 
   // Returns the value that failed a check, if one did.
   std::optional<int64_t> run(std::span<std::byte* const> operands) const;
@@ -32,7 +35,7 @@ class Launch {
  private:
   void split(const Body& body, const Loops& loops);
   // Returns the body that the chunks run.
-  Body plan_partial_results(Body body, const Loops& loops);
+  Body plan_partial_results(Body body, const Loops& loops, KernelBatch* batch);
   std::optional<int64_t> run_in_chunks(std::span<std::byte* const> operands) const;
 
   Function function_ = nullptr;  // Null where there is nothing to do.

@@ -202,6 +202,7 @@ std::unique_ptr<const Routine> bind_product(Arrays operands, const Shape& attrib
 
 }  // namespace
 
-constexpr RoutineKind kMatmul{"matmul", recorder::Engine::matrix, any_strides, bind_product};
+constexpr RoutineKind kMatmul{"matmul",    recorder::Engine::matrix, any_strides, bind_product, nullptr,
+                              Parts::tiles};
 
 }  // namespace glassine::kernel

@@ -28,12 +28,23 @@ class Routine {
   virtual int64_t flops() const = 0;
 };
 
+// Which parts of a routine's one result can be computed apart, by the same routine.
+enum class Parts : uint8_t {
+  none,
+  images,  // Along the first axis, which the first input shares.
+  tiles,   // Rows, which the first input shares, and columns, which the second does.
+};
+
 struct RoutineKind {
   std::string_view type;  // Groups its launches in profiles.
   recorder::Engine engine;
   // An input that it does not accept is made row-major first.
   bool (*accepts)(size_t input, const SymbolicLayout& layout);
   std::unique_ptr<const Routine> (*bind)(Arrays operands, const Shape& attributes);
+  // The input whose very memory a result may be given, or -1. It is given other memory where that is not
+  // safe.
+  int (*overwrites)(size_t result, const Attributes& attributes) = nullptr;
+  Parts parts = Parts::none;
 };
 
 inline bool any_strides(size_t, const SymbolicLayout&) { return true; }

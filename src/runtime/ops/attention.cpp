@@ -19,6 +19,12 @@ Dims scores_shape(const Call& call) {
   return {query[0], query[2], query[1], call.inputs[kKey].shape[1]};
 }
 
+// By custom, the scores that a causal mask skips count too.
+int64_t forward_flops(const Call& call) {
+  return (product(scores_shape(call)) * (call.inputs[kQuery].shape[3] + call.inputs[kValue].shape[3]) * 2)
+      .value();
+}
+
 Values routine_inputs(const Lowering& l) {
   const DType dtype = widened(l.results[0].dtype);
   const Value mask = l.values[kMask];
@@ -69,6 +75,9 @@ constexpr Op kBackward{
               {{l.results[0].shape, dtype}, {l.results[1].shape, dtype}, {l.results[2].shape, dtype}});
         },
     .no_gradient = "a backward pass that is differentiated composes it of other ops",
+    .products = [](const Call& c, const Specs&) -> Products {
+      return {2 * forward_flops(c), (product(scores_shape(c)) * c.inputs[kQuery].shape[3] * 2).value()};
+    },
     .samples =
         "2x5x2x3 2x19x2x3 2x19x2x4 5x19 - - - - 2x5x2x4 2x5x2 2x5x2x4|0 1 0; 1x70x1x2 1x70x1x2 1x70x1x2 - - "
         "- - - 1x70x1x2 1x70x1 1x70x1x2|1 0 1",
@@ -132,6 +141,7 @@ constexpr Op kAttention{
         },
     .saves = (saved_input(kOffset + 1) - 1) | kSavedResult | saved_result(1),
     .precision = Precision::low,
+    .products = [](const Call& c, const Specs&) { return Products{forward_flops(c)}; },
     .samples =
         "2x3x2x3 2x5x2x3 2x5x2x2 3x5 - - - -|0 1 0; 1x66x1x1 1x66x1x1 1x66x1x1 - - - - -|1 0 0; 1x3x2x2 "
         "1x19x2x2 1x19x2x2 2x3x1 - - - -|0 1 1",
@@ -195,7 +205,8 @@ Tensor attention(const Tensor& query, const Tensor& key, const Tensor& value,
     const Tensor own = with_one_batch_axis(x, batch);
     return swapaxes(own.dim(1) == heads ? own : repeat_interleave(own, heads / own.dim(1), 1), 1, 2);
   };
-  const RandomState random(options.dropout > 0 ? default_generator().advance() : Generator::State());
+  const RandomState random =
+      options.dropout > 0 ? RandomState(default_generator()) : RandomState(Generator::State());
   const double scale = options.scale.value_or(1 / std::sqrt(static_cast<double>(query.dim(-1))));
   const Tensor result =
       call(kAttention,

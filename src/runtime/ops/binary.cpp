@@ -171,7 +171,8 @@ Tensor pow(const Operand& input, const Operand& exponent) {
   const Tensor& base = input.tensor();
   const TensorImpl& power = exponent.tensor().impl();
   // The general case calls libm once per element, and models square and cube all the time.
-  if (power.is_number && (power.dtype == DType::int64 || power.dtype == DType::float64) &&
+  // A number behind a view is the argument of a traced function, and differs from replay to replay.
+  if (power.is_number && !power.view && (power.dtype == DType::int64 || power.dtype == DType::float64) &&
       is_inexact(base.dtype()) && !base.impl().is_number) {
     const double value = power.dtype == DType::float64
                              ? exponent.tensor().item<double>()

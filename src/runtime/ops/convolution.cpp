@@ -51,6 +51,10 @@ Values lower(const Lowering& l) {
   return {has_bias && !adds_bias_itself ? cast(result, widened(dtype)) + l.operand(2) : result};
 }
 
+Products products_of(const Dims& destination, const Dims& weight) {
+  return {(product(destination) * product(Dims(weight.begin() + 1, weight.end())) * 2).value()};
+}
+
 void forward_gradient(Backward& b);
 void transpose_gradient(Backward& b);
 void weight_gradient(Backward& b);
@@ -63,6 +67,8 @@ constexpr Op kForward{
     .gradient = forward_gradient,
     .saves = kSavedInputs,
     .precision = Precision::low,
+    .products = [](const Call& c,
+                   const Specs& results) { return products_of(results[0].shape, c.inputs[1].shape); },
     .samples = "2x7x3 4x3x3 4|1 2 1 1 1 4; 1x5x4x4 2x2x2x3|2 1 2 0 0 1 1 1 0 3 3; 0x7x3 4x3x3|1 1 1 0 0 5",
 };
 
@@ -77,6 +83,7 @@ constexpr Op kTranspose{
     .gradient = transpose_gradient,
     .saves = kSavedInputs,
     .precision = Precision::low,
+    .products = [](const Call& c, const Specs&) { return products_of(c.inputs[0].shape, c.inputs[1].shape); },
     .samples = "2x4x4 4x3x3|1 2 1 1 1 7; 1x3x3x2 2x2x2x3|2 1 2 0 0 1 1 1 0 5 4; 0x5x4 4x3x3|1 1 1 0 0 7",
 };
 
@@ -92,6 +99,8 @@ constexpr Op kWeight{
     .gradient = weight_gradient,
     .saves = kSavedInputs,
     .precision = Precision::low,
+    .products = [](const Call& c,
+                   const Specs& results) { return products_of(c.inputs[1].shape, results[0].shape); },
     .samples = "2x7x3 2x4x4|1 2 1 1 1 3; 1x5x4x4 1x3x3x2|2 1 2 0 0 1 1 1 0 2 3; 0x7x3 0x5x4|1 1 1 0 0 3",
 };
 

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "runtime/graph/eager.h"
+#include "runtime/graph/trace.h"
 #include "runtime/ops/family.h"
 
 namespace glassine {
@@ -93,11 +94,24 @@ Tensor cast(const Tensor& input, DType dtype) {
 void assign(const Tensor& input, const Operand& other) { ops::modify(ops::kAssign, input, other.tensor()); }
 
 void Tensor::read(void* destination, DType wanted) const {
+  graph::Trace::note_read(impl());
   impl().storage->prepare_read();
   const Tensor source = dtype() == wanted && is_contiguous()
                             ? *this
                             : graph::run_now(ops::kCast, {this, 1}, {ops::as_attribute(wanted)})[0];
   if (numel() > 0) std::memcpy(destination, source.impl().data(), numel() * item_size(wanted));
+}
+
+SharedMemory Tensor::share_memory() const {
+  const TensorImpl& self = impl();
+  graph::Trace::note_read(self);
+  std::shared_ptr<void> lease = Storage::expose(self.storage);
+  return {.data = self.data(),
+          .dtype = self.dtype,
+          .shape = self.layout.shape,
+          .strides = self.layout.strides,
+          .read_only = self.storage->is_read_only() || (self.view && self.view->repeats),
+          .owner = std::move(lease)};
 }
 
 void Tensor::read_item(void* destination, DType wanted) const {

@@ -38,6 +38,12 @@ Tensor filled(std::string_view op, const Shape& shape, const Tensor& value, DTyp
   return call(kFull, {value}, with_shape(as_attribute(dtype), shape));
 }
 
+Tensor literal(int64_t value) {
+  Tensor number = Operand(value).tensor();
+  number.impl().is_literal = true;
+  return number;
+}
+
 }  // namespace
 
 Family creation_family() {
@@ -53,13 +59,9 @@ Tensor full(const Shape& shape, const Operand& value, std::optional<DType> dtype
                      dtype.value_or(given.is_number ? default_for(given.dtype) : given.dtype));
 }
 
-Tensor zeros(const Shape& shape, DType dtype) {
-  return ops::filled("zeros", shape, Operand(0).tensor(), dtype);
-}
+Tensor zeros(const Shape& shape, DType dtype) { return ops::filled("zeros", shape, ops::literal(0), dtype); }
 
-Tensor ones(const Shape& shape, DType dtype) {
-  return ops::filled("ones", shape, Operand(1).tensor(), dtype);
-}
+Tensor ones(const Shape& shape, DType dtype) { return ops::filled("ones", shape, ops::literal(1), dtype); }
 
 Tensor arange(const Operand& start, const Operand& end, const Operand& step, std::optional<DType> dtype) {
   bool is_real = false;

@@ -34,6 +34,8 @@ bool is_too_large_to_copy(const Tensor& tensor) {
 // A graph runs later, when exposed memory may hold something else.
 Inputs as_of_now(Inputs inputs, Snapshots& snapshots) {
   if (std::ranges::none_of(inputs, is_exposed)) return inputs;
+  // A replay must read the memory itself.
+  if (const graph::Capture* capture = graph::Trace::capture(); capture && !capture->is_sketch) return inputs;
   for (const Tensor& input : inputs) snapshots.push_back(is_exposed(input) ? snapshot(input) : input);
   return snapshots;
 }
@@ -133,8 +135,10 @@ Results call_all(const Op& op, Inputs inputs, const Attributes& attributes) {
   if (op.takes != Takes::anything && is_autocast_on()) return call_with_autocast(op, inputs, attributes);
   const profiling::OpSpan span(op, inputs);
   graph::Trace* trace = graph::Trace::current();
-  const bool is_watched = is_observed();
-  if (trace && (is_watched || std::ranges::any_of(inputs, is_too_large_to_copy))) trace = nullptr;
+  const bool is_watched = is_observed() && !graph::Trace::capture();
+  if (trace &&
+      (is_watched || (!trace->must_stay_whole() && std::ranges::any_of(inputs, is_too_large_to_copy))))
+    trace = nullptr;
   Snapshots snapshots;
   const Inputs values = trace ? as_of_now(inputs, snapshots) : inputs;
   Results results = trace        ? trace->call(op, values, attributes, infer(op, values, attributes))
@@ -152,15 +156,16 @@ void call_in_place(const Op& op, Inputs inputs, std::span<const int> destination
   const profiling::OpSpan span(op, inputs);
   // Outside code can look at exposed memory at any time, so a write to it cannot wait.
   graph::Trace* trace = graph::Trace::current();
-  if (trace && std::ranges::none_of(destinations, [&](int i) { return is_exposed(inputs[i]); })) {
+  if (trace && (trace->is_sketch() ||
+                std::ranges::none_of(destinations, [&](int i) { return is_exposed(inputs[i]); }))) {
     Snapshots snapshots;
     trace->call_in_place(op, as_of_now(inputs, snapshots), attributes, destinations);
   } else {
-    if (trace) trace->complete();
+    if (trace) trace->break_for(graph::Cause::shared_write);
     graph::run_now_in_place(op, inputs, attributes, destinations);
   }
   for (const int destination : destinations) inputs[destination].impl().storage->note_write();
-  if (!is_observed()) return;
+  if (!is_observed() || graph::Trace::capture()) return;
   Results written;
   for (const int destination : destinations) written.push_back(inputs[destination]);
   observe(op, {}, written);
@@ -198,6 +203,12 @@ void modify_parts(const Op& op, Inputs inputs, const Attributes& attributes) {
 }
 
 Tensor snapshot(const Tensor& tensor) { return std::move(graph::run_now(kClone, {&tensor, 1}, {})[0]); }
+
+Tensor copy_to_save(const Tensor& tensor) {
+  if (!graph::Trace::capture()) return snapshot(tensor);
+  const NoGrad constant;
+  return clone(tensor);
+}
 
 void check_number_fits(std::string_view op, std::string_view arg, const Tensor& tensor, DType dtype) {
   const TensorImpl& number = tensor.impl();

@@ -25,6 +25,9 @@ void modify_parts(const Op& op, Inputs inputs, const Attributes& attributes);
 // The tensor's values now, in memory that nothing outside the runtime can reach.
 Tensor snapshot(const Tensor& tensor);
 
+// The same for a gradient to read. Where calls are captured for replay, the copy is one of them.
+Tensor copy_to_save(const Tensor& tensor);
+
 // An integer number that `dtype` cannot hold would wrap silently.
 void check_number_fits(std::string_view op, std::string_view arg, const Tensor& tensor, DType dtype);
 

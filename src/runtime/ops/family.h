@@ -35,6 +35,11 @@ inline Specs promoted_real(const Call& call) {
   return {{call.broadcast_shape(), as_floating(call.promoted_dtype())}};
 }
 
+// Of an op whose result sums over the last axis of its first input.
+inline Products over_last_axis(const Call& call, const Specs& results) {
+  return {(product(results[0].shape) * call.inputs[0].shape.back() * 2).value()};
+}
+
 // An input of integers as int64, counted from the start of an axis of that size. Others are an error.
 Value checked_indices(const Lowering& l, size_t input, Dim size);
 // Calls an elementwise op on two operands, of which an integer number must fit the other's dtype.

@@ -80,6 +80,7 @@ constexpr Op kGather{
         },
     .saves = saved_input(1),
     .takes = Takes::anything,
+    .checks_values = true,
     .samples = "3x37 7|0; 5x3 19|1; 3x5 2x4|0; 2x3x5 4|1; 3x5 -|0; 3x5 0|0",
 };
 
@@ -105,9 +106,7 @@ constexpr Op kGatherElements{
       const Dims& shape = c.inputs[1].shape;
       bool fits = shape.size() == source.size();
       for (int64_t i = 0; fits && i < std::ssize(shape); ++i) {
-        const bool are_numbers = !shape[i].is_symbolic() && !source[i].is_symbolic();
-        fits = i == c.attribute(0) || shape[i] == source[i] ||
-               (are_numbers && shape[i].value() < source[i].value());
+        fits = i == c.attribute(0) || !is_less(source[i], shape[i]);
       }
       if (!fits)
         c.reject_shape(
@@ -124,6 +123,7 @@ constexpr Op kGatherElements{
         },
     .saves = saved_input(1),
     .takes = Takes::anything,
+    .checks_values = true,
     .samples = "3x37 7x37|0; 5x3 5x19|1; 5x3 4x1|1; 3x5 0x5|0",
 };
 

@@ -70,6 +70,7 @@ constexpr Op division(std::string_view name) {
       .saves = wants_remainder ? kSavedInputs : 0,
       .no_gradient = wants_remainder ? "" : kStepwise,
       .is_elementwise = true,
+      .checks_values = true,
       .samples = kBinarySamples,
   };
 }

@@ -104,6 +104,7 @@ constexpr Op kLoss{
         },
     .saves = kSavedArguments,
     .precision = Precision::full,
+    .checks_values = true,
     .samples = "37x3 37 -|1; 5x19 5 -|0; 2x3x5 2x5 -|2; 0x3 0 -|2",
 };
 

@@ -73,6 +73,7 @@ constexpr Op kMatmul{
     .saves = saved_input(0) | saved_input(1),
     .precision = Precision::low,
     .takes = Takes::complex,
+    .products = over_last_axis,
     .samples =
         "5x7 7x19; 1x7 7x1; 5x1 1x3; 7 7; 7 2x7x3; 2x5x7 7; 2x3x7 7x5; 2x1x3x4 3x4x5; 0x4 4x3; 3x0 0x5",
 };
@@ -113,6 +114,7 @@ constexpr Op kDense{
         },
     .saves = saved_input(0) | saved_input(1),
     .precision = Precision::low,
+    .products = over_last_axis,
     .samples = "5x7 19x7 19; 5x7 3x7; 7 3x7 3; 2x3x7 5x7 5; 0x7 3x7 3",
 };
 

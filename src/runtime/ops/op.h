@@ -82,6 +82,12 @@ enum class Takes : uint8_t {
   anything,  // It only moves elements, so autocast leaves it alone too.
 };
 
+// The FLOPs of an op's matrix products, by which utilisation is reckoned.
+struct Products {
+  int64_t needed = 0;
+  int64_t repeated = 0;  // Beyond those, in place of results that it did not keep.
+};
+
 struct Op {
   std::string_view name;
   mutable uint32_t site = 0;  // In profiles without shapes; filled in when it is first recorded.
@@ -99,6 +105,8 @@ struct Op {
   Precision precision = Precision::any;
   Takes takes = Takes::real;
   bool is_elementwise = false;  // Over inputs that broadcast, so the order of the axes means nothing to it.
+  bool checks_values = false;   // It can fail as it runs, so a trace notes the line that called it.
+  Products (*products)(const Call&, const Specs& results) = nullptr;
   // Calls for the tests, split by ';': each input's shape, then '|' and the attributes.
   std::string_view samples;
 

@@ -35,7 +35,7 @@ Value windows_of(const Lowering& l) {
   for (int64_t i = 0; i < std::ssize(axes); ++i) {
     const PooledAxis& a = axes[i];
     const Dim needed = (a.count + -1) * a.stride + (a.taps + -1) * a.dilation + 1;
-    padded[i + 1] = std::max(needed.value(), (a.before + a.size).value());
+    padded[i + 1] = is_less(a.before + a.size, needed) ? needed : a.before + a.size;
     middle.push_back({ViewKind::slice, {i + 1, a.before, a.size, 1}});
   }
   if (padded != x.shape()) x = update(expand(l.builder.constant(-INFINITY, x.dtype()), padded), middle, x);

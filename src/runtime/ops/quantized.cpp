@@ -49,6 +49,7 @@ constexpr Op kQuantizedProduct{
         },
     .saves = saved_input(1),
     .takes = Takes::anything,
+    .products = over_last_axis,
     .samples = "2x3x9 2x9x70|1; 2x1x9 2x9x70|2; 1x1x2 1x2x1100|2; 1x2x0 1x0x3|1",
 };
 

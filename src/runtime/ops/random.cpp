@@ -63,7 +63,7 @@ Tensor draw(const Op& op, const Shape& shape, DType dtype, Generator& generator)
   check_shape(op.name, "shape", shape);
   if (!is_floating(dtype))
     fail({op.name, "dtype", std::string(name(dtype)), "a floating-point dtype", ErrorKind::type});
-  return draw_from(op, shape, dtype, RandomState(generator.advance()));
+  return draw_from(op, shape, dtype, RandomState(generator));
 }
 
 uint64_t entropy() {
@@ -72,6 +72,10 @@ uint64_t entropy() {
 }
 
 }  // namespace
+
+RandomState::RandomState(Generator& generator) : RandomState(generator.advance()) {
+  if (graph::Capture* capture = graph::Trace::capture()) capture->draws.push_back({&generator, seed, offset});
+}
 
 Tensor rand_from(const Shape& shape, const RandomState& state) {
   return draw_from(kRand, shape, DType::float32, state);
@@ -83,6 +87,8 @@ Family random_family() {
 }
 
 }  // namespace ops
+
+Generator::~Generator() { graph::outdate_replays(); }
 
 uint64_t Generator::seed() {
   const uint64_t seed = ops::entropy();
@@ -96,6 +102,8 @@ Generator::State Generator::state() const {
 }
 
 void Generator::set_state(State state) {
+  // A replay draws on from wherever the generator stands, and would not seed it again.
+  if (graph::Trace::capture() && !is_recomputing()) graph::outdate_replays();
   const std::lock_guard guard(mutex_);
   state_ = state;
 }

@@ -6,6 +6,8 @@ namespace glassine::ops {
 
 // One draw's state, as the inputs of an op.
 struct RandomState {
+  // The generator's next.
+  explicit RandomState(Generator& generator);
   explicit RandomState(Generator::State state)
       : seed(Operand(static_cast<int64_t>(state.seed)).tensor()),
         offset(Operand(static_cast<int64_t>(state.offset)).tensor()) {}

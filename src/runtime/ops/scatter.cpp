@@ -29,6 +29,7 @@ constexpr Op kScatter{
     .gradient = scatter_gradient,
     .saves = saved_input(1),
     .takes = Takes::anything,
+    .checks_values = true,
     .samples = "3x37 7x37 7x37|0 1; 3x37 7x1 7x37|0 1; 5x3 5x1 5x1|1 0; 3x19 1x1 1x19|0 0; 3x5 0x5 0x5|0 0",
 };
 
@@ -58,6 +59,7 @@ constexpr Op kPosition{
                               {"embedding", "input", l.attributes[0], graph::IndexCheck::Kind::natural})};
     },
     .no_gradient = "it gives integers",
+    .checks_values = true,
     .samples = "-|3 1; 5x37|3 0; 0|3 1",
 };
 

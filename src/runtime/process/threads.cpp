@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <utility>
 
 #include "base/cpu_count.h"
 #include "base/fail.h"
@@ -17,6 +18,8 @@ namespace glassine {
 namespace {
 
 constexpr int kMaxThreads = 1024;
+
+constinit thread_local bool is_serial = false;
 
 int initial_thread_count() {
   const char* text = std::getenv("OMP_NUM_THREADS");
@@ -56,7 +59,12 @@ void detail::run_parallel(int chunks, void (*run)(const void*, int), const void*
   }
 }
 
+SerialWork::SerialWork() : was_serial_(std::exchange(is_serial, true)) {}
+
+SerialWork::~SerialWork() { is_serial = was_serial_; }
+
 int threads_for(double work, double grain) {
+  if (is_serial) return 1;
   return static_cast<int>(std::clamp<double>(work / grain, 1, runtime::get_num_threads()));
 }
 

@@ -40,6 +40,19 @@ void parallel_for_throwing(int chunks, const Body& body) {
 // How many threads `work` deserves when each should get at least `grain` of it.
 int threads_for(double work, double grain);
 
+// Work that is fitted to its sizes in this scope gets one thread, because it will run inside a parallel
+// region.
+class SerialWork {
+ public:
+  SerialWork();
+  ~SerialWork();
+  SerialWork(const SerialWork&) = delete;
+  SerialWork& operator=(const SerialWork&) = delete;
+
+ private:
+  bool was_serial_;
+};
+
 // Tells oneDNN how many threads to use for a scope. The setting is restored because another library in
 // the process may share it.
 class LibraryThreads {

@@ -24,8 +24,9 @@ class Polynomials {
     return INT64_MIN + entry->second;
   }
 
-  Polynomial get(Dim dim) {
-    if (!dim.is_symbolic()) return {{{}, dim.bits()}};
+  Polynomial get(Dim dim) { return dim.is_symbolic() ? interned(dim) : Polynomial{{{}, dim.bits()}}; }
+
+  const Polynomial& interned(Dim dim) {
     const std::lock_guard guard(mutex_);
     return *by_number_.at(dim.bits() - INT64_MIN);
   }
@@ -50,12 +51,14 @@ void Dim::overflow() {
 }
 
 Dim Dim::add_polynomials(Dim a, Dim b) {
+  if (a.bits_ == 0 || b.bits_ == 0) return a.bits_ == 0 ? b : a;
   Polynomial sum = polynomials().get(a);
   for (const auto& [monomial, coefficient] : polynomials().get(b)) sum[monomial] += coefficient;
   return polynomials().intern(std::move(sum));
 }
 
 Dim Dim::multiply_polynomials(Dim a, Dim b) {
+  if (a.bits_ == 1 || b.bits_ == 1) return a.bits_ == 1 ? b : a;
   Polynomial result;
   const Polynomial right = polynomials().get(b);
   for (const auto& [x, x_coefficient] : polynomials().get(a)) {
@@ -70,7 +73,7 @@ Dim Dim::multiply_polynomials(Dim a, Dim b) {
 
 int64_t Dim::evaluate_polynomial(std::span<const int64_t> symbols) const {
   Dim sum = 0;
-  for (const auto& [monomial, coefficient] : polynomials().get(*this)) {
+  for (const auto& [monomial, coefficient] : polynomials().interned(*this)) {
     Dim term = coefficient;
     for (const int symbol : monomial) {
       GLASSINE_ASSERT(static_cast<size_t>(symbol) < symbols.size());

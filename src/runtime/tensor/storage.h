@@ -44,6 +44,7 @@ class Storage : public detail::RefCounted {
   bool is_read_only() const { return read_only_; }
   // The work that promised it has failed, so it will never hold a value.
   bool is_abandoned() const { return !producer_.load(std::memory_order_acquire) && failure_; }
+  bool is_being_written() const { return producer_.load(std::memory_order_acquire) != nullptr; }
 
   // Rises with every write that goes through the runtime, at the time the program asks for it.
   uint64_t version() const { return version_.load(std::memory_order_relaxed); }

@@ -55,8 +55,7 @@ Tensor allocate_tensor(const Shape& shape, DType dtype) {
       Ref<TensorImpl>::make(Ref<Storage>::make((product(sizes) * item_size(dtype)).value()), sizes, dtype));
 }
 
-Tensor alias_of(const Tensor& tensor) {
-  const TensorImpl& source = tensor.impl();
+Tensor alias_of(const TensorImpl& source) {
   auto alias = Ref<TensorImpl>::make(source.storage, source.layout, source.dtype);
   alias->is_number = source.is_number;
   alias->view = source.view;
@@ -121,17 +120,6 @@ Tensor Tensor::from_memory(SharedMemory memory) {
   auto storage =
       Ref<Storage>::make(static_cast<std::byte*>(memory.data), std::move(memory.owner), memory.read_only);
   return Tensor(Ref<TensorImpl>::make(std::move(storage), layout, memory.dtype));
-}
-
-SharedMemory Tensor::share_memory() const {
-  const TensorImpl& self = impl();
-  std::shared_ptr<void> lease = Storage::expose(self.storage);
-  return {.data = self.data(),
-          .dtype = self.dtype,
-          .shape = self.layout.shape,
-          .strides = self.layout.strides,
-          .read_only = self.storage->is_read_only() || (self.view && self.view->repeats),
-          .owner = std::move(lease)};
 }
 
 DType Tensor::dtype() const { return impl().dtype; }

@@ -53,6 +53,7 @@ struct TensorImpl : RefCounted {
   Layout layout;
   DType dtype;
   bool is_number = false;
+  bool is_literal = false;  // The number 0 or 1 at every call, which a graph may therefore build in.
   Ref<ViewStep> view;
 
   // A view has no history of its own: it follows its base's, which writes through any view update.
@@ -79,7 +80,8 @@ inline TensorImpl& Tensor::impl() const {
 Tensor allocate_tensor(const Shape& shape, DType dtype);
 
 // The same elements, with no history.
-Tensor alias_of(const Tensor& tensor);
+Tensor alias_of(const TensorImpl& source);
+inline Tensor alias_of(const Tensor& tensor) { return alias_of(tensor.impl()); }
 
 // Rejects negative sizes, too many axes and too many elements.
 void check_shape(std::string_view op, std::string_view arg, const Shape& shape);

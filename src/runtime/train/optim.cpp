@@ -36,6 +36,13 @@ Tensor decay_of(const std::vector<size_t>& undecayed, size_t parameter, const Te
   return std::ranges::count(undecayed, parameter) != 0 ? number(0) : decay;
 }
 
+// A model in blocks repeats its parameters' shapes too, so each update is then a graph that many share.
+void update_one(const Op& op, Inputs inputs, std::span<const int> destinations,
+                const Attributes& attributes = {}) {
+  if (graph::Trace::current()->has_blocks()) graph::Trace::cut();
+  ops::call_in_place(op, inputs, destinations, attributes);
+}
+
 int64_t flags_of(AdamFormula formula) {
   constexpr int kMindSpore = ops::kDecaysGradient | ops::kAddsEpsFirst;
   return std::array<int, 5>{0, ops::kDecaysGradient, kMindSpore, kMindSpore | ops::kLooksAhead,
@@ -66,7 +73,7 @@ Optimizer::Optimizer(std::string_view name, std::string_view rate_name, Tensors 
 
 void Optimizer::set_learning_rate(double rate) {
   check_setting(name_, rate_name_, rate);
-  learning_rate_ = rate;
+  if (std::exchange(learning_rate_, rate) != rate) graph::outdate_replays();
 }
 
 void Optimizer::check(const Tensors& gradients) const {
@@ -155,8 +162,8 @@ void SGD::update(const Tensors& gradients) {
                             scale,           has_momentum ? velocity_[i] : Tensor(),
                             update_count(i), momentum,
                             dampening};
-    ops::call_in_place(ops::kSgd, {inputs.data(), has_momentum ? inputs.size() : 5},
-                       {kDestinations.data(), has_momentum ? 2U : 1U}, {options_.nesterov});
+    update_one(ops::kSgd, {inputs.data(), has_momentum ? inputs.size() : 5},
+               {kDestinations.data(), has_momentum ? 2U : 1U}, {options_.nesterov});
   }
 }
 
@@ -191,8 +198,8 @@ void AdamW::update(const Tensors& gradients) {
                             decay_of(options_.undecayed, i, decay),
                             scale,
                             options_.amsgrad ? max_variance_[i] : Tensor()};
-    ops::call_in_place(ops::kAdamW, {inputs.data(), inputs.size() - left_out},
-                       {kDestinations.data(), kDestinations.size() - left_out}, {flags_of(options_.formula)});
+    update_one(ops::kAdamW, {inputs.data(), inputs.size() - left_out},
+               {kDestinations.data(), kDestinations.size() - left_out}, {flags_of(options_.formula)});
   }
 }
 
@@ -227,8 +234,8 @@ void RMSProp::update(const Tensors& gradients) {
                             decay_of(options_.undecayed, i, decay),
                             scale,
                             options_.centered ? mean_[i] : Tensor()};
-    ops::call_in_place(ops::kRmsProp, {inputs.data(), inputs.size() - left_out},
-                       {kDestinations.data(), kDestinations.size() - left_out});
+    update_one(ops::kRmsProp, {inputs.data(), inputs.size() - left_out},
+               {kDestinations.data(), kDestinations.size() - left_out});
   }
 }
 

@@ -58,7 +58,7 @@ bool overlaps_itself(const Layout& layout) {
 
 void check_writable(const Op& op, size_t argument, const Tensor& destination) {
   const TensorImpl& tensor = destination.impl();
-  const std::string_view arg = op.arguments[argument].name;
+  const std::string_view arg = op.argument_name(argument);
   if (tensor.storage->is_read_only())
     fail({op.name, arg, "read-only memory", "a tensor that can be written; clone it"});
   if ((tensor.view && tensor.view->repeats) || (is_exposed(destination) && overlaps_itself(tensor.layout))) {

@@ -1,0 +1,174 @@
+// Threads are given the outermost work that has enough independent parts: the passes of a loop, else the
+// tiles of a group, else the parts of each launch.
+#include "runtime/tile/machine.h"
+
+#include <array>
+#include <atomic>
+#include <cmath>
+
+#include "base/fail.h"
+#include "runtime/kernel/launch.h"
+#include "runtime/process/threads.h"
+#include "runtime/tile/lane.h"
+#include "runtime/tile/survey.h"
+
+namespace glassine::tiles {
+namespace {
+
+// Of Cost::work: some microseconds.
+constexpr double kGrain = 1 << 17;
+// So that a thread can help another whose passes take longer.
+constexpr int64_t kPiecesPerThread = 8;
+
+int64_t pieces_for(int64_t count, int threads) { return std::min(count, kPiecesPerThread * threads); }
+
+// Calls `work(thread, take)`, where `take(body)` calls `body(first, end)` for each piece that the thread
+// gets. A thread starts on a share of its own, which thus stays in its caches from call to call.
+template <class Work>
+void share_out(int threads, int64_t count, int64_t pieces, const Work& work) {
+  struct alignas(memory::kAlignment) Share {
+    std::atomic<int64_t> taken{0};
+  };
+  std::vector<Share> shares(threads);
+  parallel_for_throwing(threads, [&](int thread) {
+    work(thread, [&](const auto& body) {
+      for (int turn = 0; turn < threads; ++turn) {
+        const int owner = (thread + turn) % threads;
+        for (;;) {
+          const int64_t piece = start_of_piece(pieces, threads, owner) + shares[owner].taken.fetch_add(1);
+          if (piece >= start_of_piece(pieces, threads, owner + 1)) break;
+          body(start_of_piece(count, pieces, piece), start_of_piece(count, pieces, piece + 1));
+        }
+      }
+    });
+  });
+}
+
+class Interpreter {
+ public:
+  // It uses as many threads as it has lanes.
+  Interpreter(Frame frame, std::span<Lane> lanes)
+      : frame_(std::move(frame)), lanes_(lanes), temporaries_(frame_.buffers.size()) {}
+
+  void run_kernel() {
+    frame_.walk(frame_.program->bodies.back(), [&](const Statement& statement) { run(statement); });
+  }
+
+ private:
+  void run(const Statement& statement) {
+    if (statement.action == Action::loop || statement.action == Action::parallel_loop)
+      return run_loop(statement);
+    if (statement.action == Action::block) {
+      for (const Group& group : frame_.program->blocks[statement.subject]) run_group(group);
+      return;
+    }
+    frame_.execute(statement);
+    if (statement.action == Action::allocate) allocate(statement);
+  }
+
+  void allocate(const Statement& statement) {
+    Buffer& buffer = frame_.buffers[statement.subject];
+    const int64_t bytes =
+        product(buffer.layout.shape) * item_size(frame_.program->buffers[statement.subject].dtype);
+    try {
+      buffer.data = temporaries_[statement.subject].at_least(bytes);
+    } catch (const Error& error) {
+      fail(error.kind(), fmt::format("{}: {}", statement.place, error.what()));
+    }
+  }
+
+  void run_passes(const Statement& loop, const Passes& passes, int64_t first, int64_t end) {
+    frame_.walk(loop, passes, first, end, [&](const Statement& statement) { run(statement); });
+  }
+
+  void run_loop(const Statement& loop) {
+    const Passes passes = frame_.passes_of(loop);
+    const std::span<Lane> all_lanes = lanes_;
+    int threads = static_cast<int>(std::min<int64_t>(std::ssize(lanes_), passes.count));
+    const int64_t pieces = pieces_for(passes.count, threads);
+    if (threads > 1 && loop.action == Action::loop) {
+      const std::optional<Survey> survey = survey_loop(frame_, loop, pieces);
+      const int deserved = survey ? threads_for(survey->cost.work(), kGrain) : 0;
+      // Nothing inside so small a loop needs to be surveyed again.
+      if (deserved == 1) lanes_ = lanes_.first(1);
+      // With fewer passes than threads, the work inside may spread further.
+      threads = survey && survey->is_independent && deserved <= threads ? deserved : 1;
+    }
+    if (threads <= 1) {
+      run_passes(loop, passes, 0, passes.count);
+      lanes_ = all_lanes;
+      return;
+    }
+    share_out(threads, passes.count, pieces, [&](int thread, const auto& take) {
+      Interpreter own(frame_, lanes_.subspan(thread, 1));
+      take([&](int64_t first, int64_t end) { own.run_passes(loop, passes, first, end); });
+    });
+  }
+
+  void run_group(const Group& group) {
+    const Tiles tiles(group, frame_);
+    const int64_t most = std::min<int64_t>(std::ssize(lanes_), tiles.count());
+    const int threads =
+        most <= 1 ? 1 : std::min(static_cast<int>(most), threads_for(frame_.cost_of(group).work(), kGrain));
+    if (threads == 1) return lanes_[0].run(tiles, 0, tiles.count(), lanes_.size() > 1 && tiles.count() == 1);
+    share_out(threads, tiles.count(), pieces_for(tiles.count(), threads), [&](int thread, const auto& take) {
+      take([&](int64_t first, int64_t end) { lanes_[thread].run(tiles, first, end, false); });
+    });
+  }
+
+  Frame frame_;
+  std::span<Lane> lanes_;
+  std::vector<Scratch> temporaries_;  // By buffer.
+};
+
+class BoundProgram final : public kernel::Routine {
+ public:
+  BoundProgram(const Program& program, kernel::Arrays operands)
+      : start_(first_frame(program, operands)), lanes_(threads_for(INFINITY, kGrain)) {
+    for (int32_t i = 0; i < program.parameter_count; ++i) {
+      if (!program.buffers[i].is_written) continue;
+      const size_t result = program.parameter_count + outputs_.size();
+      start_.buffers[i].layout = operands[result].layout;
+      outputs_.push_back({i, result, operands[i]});
+    }
+    cost_ = survey_kernel(start_);
+  }
+
+  void run(kernel::Addresses addresses) const override {
+    Frame frame = start_;
+    for (int32_t i = 0; i < frame.program->parameter_count; ++i) frame.buffers[i].data = addresses[i];
+    for (const auto& [parameter, result, array] : outputs_) {
+      frame.buffers[parameter].data = addresses[result];
+      if (addresses[result] == addresses[parameter]) continue;
+      kernel::packing_launch(array.dtype, array.layout.shape, array.layout.strides)
+          .run(std::array{addresses[parameter], addresses[result]});
+    }
+    Interpreter(std::move(frame), lanes_).run_kernel();
+    // A cached graph must hold no memory between its runs.
+    for (Lane& lane : lanes_) lane.release_arena();
+  }
+  int threads() const override {
+    return cost_ ? threads_for(cost_->work(), kGrain) : static_cast<int>(lanes_.size());
+  }
+  int64_t flops() const override { return cost_ ? as_count(cost_->flops) : 0; }
+
+ private:
+  struct Output {
+    int32_t parameter;
+    size_t result;
+    kernel::Array array;
+  };
+
+  Frame start_;
+  std::vector<Output> outputs_;
+  std::optional<Frame::Cost> cost_;  // Unless it depends on the tensors' elements.
+  mutable std::vector<Lane> lanes_;
+};
+
+}  // namespace
+
+std::unique_ptr<const kernel::Routine> bind_program(const Program& program, kernel::Arrays operands) {
+  return std::make_unique<BoundProgram>(program, operands);
+}
+
+}  // namespace glassine::tiles

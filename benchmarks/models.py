@@ -89,11 +89,12 @@ def logits_of(row: str, f: Any, w: Weights, statistics: Weights, x: Any) -> Any:
             x = f.conv2d(x, *both(f"conv{i}"), padding=1)
             x = f.max_pool2d(f.relu(f.batch_norm(x, *statistics[i], *both(f"norm{i}"), training=True)), 2)
         return f.linear(x.reshape(len(x), -1), *both("out"))
-    x = f.embedding(x, w["tokens"]) + w["positions"]
+    sequences, length = x.shape
+    x = f.embedding(x, w["tokens"]) + w["positions"][:length]
     for i in map(str, range(BLOCKS)):
         qkv = f.linear(f.layer_norm(x, (WIDTH,), *both(f"norm1{i}")), *both(f"qkv{i}"))
         heads = (
-            qkv[..., j * WIDTH : (j + 1) * WIDTH].reshape(SEQUENCES, LENGTH, HEADS, -1).swapaxes(1, 2)
+            qkv[..., j * WIDTH : (j + 1) * WIDTH].reshape(sequences, length, HEADS, -1).swapaxes(1, 2)
             for j in range(3)
         )
         x = x + f.linear(
@@ -120,18 +121,12 @@ def cycling(
     return lambda: float(step(*next(converted)))
 
 
-def glassine(row: str, variant: str) -> Contender:
+def glassine_step(row: str, variant: str = "") -> Callable[[Any, Any], Any]:
+    """A training step of a new model, not yet compiled."""
     import glassine as gs
     from glassine import mint
 
-    gs.runtime.set_num_threads(THREADS)
-    if row == "decode":
-        sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
-        import gpt2
-
-        model = gpt2.load(GPT2)
-        return gs.__version__, lambda: list(model.generate(PROMPT, NEW_TOKENS))
-    values, batches = workload(row)
+    values, _ = workload(row)
     weights, statistics = (
         {name: gs.Parameter(value, name) for name, value in values.items()},
         new_statistics(mint),
@@ -152,7 +147,21 @@ def glassine(row: str, variant: str) -> Contender:
         optimizer(grads)
         return loss
 
-    return gs.__version__, cycling(step if variant == "eager" else gs.jit(step), batches, gs.Tensor)
+    return step
+
+
+def glassine(row: str, variant: str) -> Contender:
+    import glassine as gs
+
+    gs.runtime.set_num_threads(THREADS)
+    if row == "decode":
+        sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
+        import gpt2
+
+        model = gpt2.load(GPT2)
+        return gs.__version__, lambda: list(model.generate(PROMPT, NEW_TOKENS))
+    step = glassine_step(row, variant)
+    return gs.__version__, cycling(step if variant == "eager" else gs.jit(step), workload(row)[1], gs.Tensor)
 
 
 def pytorch(row: str, variant: str) -> Contender:
@@ -263,12 +272,11 @@ def main() -> None:
     version, step = {"glassine": glassine, "pytorch": pytorch, "jax": jax, "limit": limit}[family](
         row, variant
     )
-    print(
-        json.dumps(
-            {"version": version, "losses": [step() for _ in range(1 if row == "decode" else CHECKED_STEPS)]}
-        ),
-        flush=True,
-    )
+    start = time.perf_counter()
+    losses = [step()]
+    first_seconds = time.perf_counter() - start
+    losses += [step() for _ in range(0 if row == "decode" else CHECKED_STEPS - 1)]
+    print(json.dumps({"version": version, "losses": losses, "first_seconds": first_seconds}), flush=True)
     for _ in sys.stdin:
         steps, start = 0, time.perf_counter()
         while time.perf_counter() - start < ROUND_SECONDS:

@@ -53,8 +53,8 @@ def test_the_tables_hold_every_launch_in_its_step(tmp_path, wrap):
     assert sum(row["Type"] == "sgd" for row in step) == 4
     first = step[0]
     assert (first["Name"], first["Input Shapes"], first["Output Shapes"]) == (
-        "dense",
-        '"8,20;20,30"',
+        "dense+bias_add+relu" if wrap else "dense",
+        '"8,20;20,30;30"' if wrap else '"8,20;20,30"',
         '"8,30"',
     )
     assert (int(first["FLOPs"]), int(first["Bytes"])) == (2 * 8 * 20 * 30, 4 * (8 * 20 + 20 * 30 + 8 * 30))

@@ -213,7 +213,7 @@ def test_an_initializer_that_extends_one_of_ours():
         (lambda: nn.Accuracy("multilabel")(ops.ones((4, 2)) / 3, ops.ones((4, 2))), "zeros and ones"),
         (lambda: nn.Accuracy()(1, 2, 3), "eval_indexes"),
         (lambda: nn.F1()(ops.ones((1, 2)), gs.Tensor([2])), "from 0 to 1"),
-        (lambda: gs.set_context(save_graphs=True), "'save_graphs'"),
+        (lambda: gs.set_context(save_graphs="yes"), "'save_graphs'"),
         (lambda: train.LambdaCallback(on_step_end=print), "'on_train_step_end'"),
     ],
 )

@@ -56,9 +56,17 @@ GraphCompiler::Member GraphCompiler::generalise(Family& family, const SharedWord
 std::string GraphCompiler::reason_to_compile(const Family& family, const SharedWords& words,
                                              const Origin& origin) {
   const uint64_t key = key_of(*origin.function, origin.part);
-  const SharedWords* latest = latest_.find(key);
-  const SharedWords closest = !family.empty() ? family.back().samples.back() : latest ? *latest : nullptr;
-  latest_.insert(key, words, words->size() + kWordsPerEntry);
+  const std::vector<SharedWords>* known = latest_.find(key);
+  std::vector<SharedWords> latest = known ? *known : std::vector<SharedWords>();
+  const auto shared_words = [&](const SharedWords& other) {
+    return std::ranges::mismatch(*words, *other).in1 - words->begin();
+  };
+  const SharedWords closest = !family.empty()  ? family.back().samples.back()
+                              : latest.empty() ? nullptr
+                                               : *std::ranges::max_element(latest, {}, shared_words);
+  latest.resize(std::min(latest.size(), kMostMembers));
+  latest.insert(latest.begin(), words);
+  latest_.insert(key, latest, latest.size() * (words->size() + kWordsPerEntry));
   if (!closest)
     return (origin.part == 0 ? "first call: " : "first run of a later part: ") + describe_record(*words);
   const std::string change = describe_change(*closest, *words);

@@ -28,7 +28,7 @@ class GraphCompiler {
 
   static constexpr size_t kMostWords = size_t{1} << 18;
   Recent<Family> families_{kMostWords};
-  Recent<SharedWords> latest_{kMostWords};  // Per function and part, the record compiled last.
+  Recent<std::vector<SharedWords>> latest_{kMostWords};  // Per function and part, the newest first.
 };
 
 }  // namespace glassine::graph

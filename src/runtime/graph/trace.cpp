@@ -74,6 +74,10 @@ Trace* Trace::current() { return recording; }
 
 Capture* Trace::capture() { return recording ? recording->capture_ : nullptr; }
 
+bool Trace::generalises() {
+  return recording && recording->origin_.function && recording->origin_.function->generalises;
+}
+
 void Trace::declare(std::span<const DeclaredAxes> arguments) {
   Trace& trace = TracePool::for_this_thread();
   const std::lock_guard guard(trace.mutex_);

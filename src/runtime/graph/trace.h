@@ -22,6 +22,8 @@ class Trace final : public PendingWork {
   static Trace* current();
   // What this thread's call is being captured into, if anything.
   static Capture* capture();
+  // Whether this thread is in a compiled function whose graph may serve other sizes.
+  static bool generalises();
 
   // Records the ops of `body` and runs them as one graph, compiled as `function` says if there is one. Inside
   // another such call they join its graph, and no capture is allowed. If `body` throws, what it recorded

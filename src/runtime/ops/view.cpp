@@ -2,6 +2,7 @@
 #include "runtime/ops/view.h"
 
 #include "glassine/autograd.h"
+#include "runtime/graph/trace.h"
 #include "runtime/ops/family.h"
 #include "runtime/ops/observer.h"
 
@@ -124,7 +125,10 @@ Tensor make_view(const Tensor& input, const View& view) {
   const TensorImpl& source = input.impl();
   std::optional<Layout> layout = source.layout.after(view);
   if (!layout) return make_view(clone(input), view);
-  const bool changes_nothing = view.kind != ViewKind::permute && *layout == source.layout;
+  // A compiled function's slice may be whole at one size and not at the next, and one graph should serve
+  // both.
+  const bool changes_nothing = view.kind != ViewKind::permute && *layout == source.layout &&
+                               !(view.kind == ViewKind::slice && graph::Trace::generalises());
   auto result = Ref<TensorImpl>::make(source.storage, *layout, source.dtype);
   if (undoes_last_step(view, source)) {
     result->view = source.view->previous;

@@ -41,7 +41,10 @@ class Layouts {
   }
 
   bool changes_nothing(const Node& node) const {
-    if (node.view.kind == ViewKind::reshape) return node.shape == graph_[node.arguments[0]].shape;
+    const Dims& source = graph_[node.arguments[0]].shape;
+    if (node.view.kind == ViewKind::reshape) return node.shape == source;
+    if (node.view.kind == ViewKind::slice)
+      return is_identical(node.shape, source) && node.view.attributes[3] == 1;
     return node.view.kind == ViewKind::permute &&
            std::ranges::is_sorted(node.view.attributes, {}, &Dim::value);
   }

@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 
 pip_in() { ".peers/$1/bin/python" -m pip install --quiet --disable-pip-version-check --root-user-action=ignore "${@:2}"; }
 
-# PyTorch and JAX, beside the Glassine that was just built.
+# PyTorch, JAX and ONNX Runtime, beside the Glassine that was just built.
 install_torch() {
   if [[ ! -e .peers/torch/installed ]]; then
     rm -rf .peers/torch
@@ -25,6 +25,9 @@ install_torch() {
   # What the examples with real weights need, and GPT-2 as PyTorch's users know it.
   .peers/torch/bin/python -c 'import importlib.util as u; assert all(map(u.find_spec, ["transformers", "PIL", "hypothesis"]))' 2>/dev/null ||
     pip_in torch 'transformers>=4.50,<6' 'pillow>=10' 'ml_dtypes>=0.5,<1' 'hypothesis>=6.100,<7'
+  # ONNX's checker and runtime, and what PyTorch's exporter needs.
+  .peers/torch/bin/python -c 'import importlib.util as u; assert all(map(u.find_spec, ["onnx", "onnxruntime", "onnxscript"]))' 2>/dev/null ||
+    pip_in torch 'onnx>=1.24,<1.25' 'onnxruntime>=1.32,<2' 'onnxscript>=0.7,<1'
   pip_in torch --no-deps --no-index --force-reinstall build/wheel/*.whl
 }
 

@@ -11,6 +11,7 @@
 #include "glassine/jit.h"
 #include "glassine/layers.h"
 #include "glassine/nn.h"
+#include "glassine/onnx.h"
 #include "glassine/ops.h"
 #include "glassine/optim.h"
 #include "glassine/profiler.h"

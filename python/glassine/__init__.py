@@ -73,6 +73,8 @@ if TYPE_CHECKING:
     from . import amp, common, context, dataset, debug, experimental, log, nn, profiler, train
     from . import numpy as numpy  # Not in `__all__`, where it would hide the real one.
     from ._compiler import JitConfig
+    from ._export import export
+    from ._graph_files import load, load_mindir, save_mindir
     from ._jit import explain, flops_collection, jit, ms_function
     from ._structure import constexpr, jit_class, lazy_inline, ms_class, no_inline
     from .context import (
@@ -197,6 +199,7 @@ __all__ = [
     "enable_grad",
     "experimental",
     "explain",
+    "export",
     "float16",
     "float32",
     "float64",
@@ -225,7 +228,9 @@ __all__ = [
     "jit_class",
     "jvp",
     "lazy_inline",
+    "load",
     "load_checkpoint",
+    "load_mindir",
     "load_param_into_net",
     "log",
     "long",
@@ -246,6 +251,7 @@ __all__ = [
     "recompute",
     "runtime",
     "save_checkpoint",
+    "save_mindir",
     "seed",
     "set_context",
     "set_deterministic",

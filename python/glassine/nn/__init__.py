@@ -35,6 +35,7 @@ from ._activations import (
 from ._cell import Cell
 from ._container import CellDict, CellList, SequentialCell
 from ._convolution import Conv1d, Conv1dTranspose, Conv2d, Conv2dTranspose, Conv3d, Conv3dTranspose
+from ._graph_cell import GraphCell
 from ._layers import (
     Dense,
     Dropout,
@@ -231,6 +232,7 @@ __all__ = [
     "Flatten",
     "FocalLoss",
     "GRUCell",
+    "GraphCell",
     "GroupNorm",
     "HShrink",
     "HSigmoid",

@@ -1,5 +1,7 @@
 """The training loop, its callbacks and metrics, and checkpoints."""
 
+from .._export import export
+from .._graph_files import load, load_mindir, save_mindir
 from .._imports import on_first_use
 from .._metrics import (
     F1,
@@ -81,12 +83,16 @@ __all__ = [
     "TopKCategoricalAccuracy",
     "async_ckpt_thread_status",
     "build_train_network",
+    "export",
     "get_metric_fn",
+    "load",
     "load_checkpoint",
+    "load_mindir",
     "load_param_into_net",
     "mindio_preload",
     "rearrange_inputs",
     "save_checkpoint",
+    "save_mindir",
     "set_file_system",
     "set_mindio_server_info",
     "wait_for_saves",

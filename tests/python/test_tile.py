@@ -372,6 +372,21 @@ def test_a_kernel_with_a_gradient_is_part_of_one_graph():
         assert_close(function(*arguments).asnumpy(), expected)
 
 
+@pytest.mark.parametrize("options", [{"fullgraph": True}, {"capture_mode": "trace"}, {"jit_level": "O0"}])
+def test_a_compiled_graph_takes_new_sizes_through_a_kernel(options):
+    @gs.jit(**options)
+    def twice(x):
+        out = ops.zeros_like(x)
+        EXAMPLES["softmax"](x * 2, out)
+        EXAMPLES["softmax"](out, out)
+        return out + 1
+
+    softmax = EXAMPLES["numpy_softmax"]
+    for shape in [(3, 5), (4, 5), (20, 5), (21, 6), (3, 5)]:
+        x = floats(*shape)
+        assert_close(twice(gs.Tensor(x)).asnumpy(), softmax(softmax(2 * x)) + 1)
+
+
 def test_a_gradient_reaches_through_a_view_and_several_outputs():
     @pypto.jit
     def powers(square: Tensor, x: Tensor, cube: Tensor, factor):

@@ -1,6 +1,7 @@
 """What a kernel is called with."""
 
 import dataclasses
+import inspect
 import sys
 from collections.abc import Hashable
 from typing import Any
@@ -10,10 +11,35 @@ from .._errors import bad_argument
 from ._tensor import Axis, Declaration
 
 
+class Binder:
+    """Names the arguments of a call. `Signature.bind` alone takes longer than a small kernel."""
+
+    def __init__(self, kernel: str, signature: inspect.Signature) -> None:
+        parameters = signature.parameters.values()
+        if any(p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD) for p in parameters):
+            raise TypeError(f"{kernel}: a kernel cannot take *args or **kwargs; name each parameter")
+        self._kernel, self._signature = kernel, signature
+        self._defaults = {p.name: p.default for p in parameters}
+        # For each form of call that has been found right, the names of the positional arguments.
+        self._names: dict[object, list[str]] = {}
+
+    def by_name(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """In the order of the parameters."""
+        form = (len(args), *kwargs)
+        if form not in self._names:
+            try:
+                self._signature.bind(*args, **kwargs)
+            except TypeError as error:
+                raise TypeError(f"{self._kernel}: {error}") from None
+            self._names[form] = list(self._defaults)[: len(args)]
+        arguments = self._defaults | kwargs
+        for position, name in enumerate(self._names[form]):
+            arguments[name] = args[position]
+        return arguments
+
+
 def shared(kernel: str, name: str, given: Any) -> _core.Tensor:
-    """A tensor on the argument's own memory."""
-    if isinstance(given, _core.Tensor):
-        return given
+    """A tensor on the memory of another library's."""
     if not hasattr(given, "__dlpack__"):
         raise bad_argument(kernel, name, given, "a tensor of Glassine, NumPy or PyTorch", TypeError)
     if getattr(given, "requires_grad", False):
@@ -50,10 +76,12 @@ def static_sizes(
     return sizes
 
 
-def constant_key(kernel: str, name: str, given: Any) -> Hashable:
+def constant_key(kernel: str, name: str, given: Any) -> object:
     """Equal for two values that trace alike."""
     if isinstance(given, float):
-        return repr(given)
+        return given.hex()  # Which tells the zeros apart, and makes NaN equal to itself.
+    if isinstance(given, int) or given is None:
+        return type(given), given
     if isinstance(given, list | tuple):
         return type(given), *(constant_key(kernel, name, item) for item in given)
     if isinstance(given, dict):
@@ -68,7 +96,7 @@ def constant_key(kernel: str, name: str, given: Any) -> Hashable:
     # A plain object of settings would be hashed by its address, and a change to it missed.
     hasher: object = type(given).__hash__
     if hasher in (None, object.__hash__) and hasattr(given, "__dict__") and not callable(given):
-        return given.__class__, constant_key(kernel, name, vars(given))
+        return type(given), constant_key(kernel, name, vars(given))
     if not isinstance(given, Hashable):
         raise bad_argument(kernel, name, given, "a value that can be hashed", TypeError)
     return type(given), given

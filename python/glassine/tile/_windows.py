@@ -41,7 +41,11 @@ from ._values import (
     whole,
 )
 
-_REMEDIES = {"view": "; give a ragged last tile a valid_shape", "slice": "; end a ragged last tile with min"}
+_REMEDIES = {
+    "view": "; give a ragged last tile a valid_shape",
+    "slice": "; end a ragged last tile with min",
+    "assemble": "; give a ragged last tile a valid_shape",
+}
 
 
 def _part(op: str, shape: list[Size], window: Window, offsets: list[Size], sizes: list[Size]) -> Window:

@@ -4,12 +4,12 @@ import enum
 import functools
 import inspect
 import typing
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, overload
 
 from .. import _core
 from .._errors import bad_argument
-from ._arguments import constant_key, shared, static_sizes
+from ._arguments import Binder, constant_key, shared, static_sizes
 from ._scalars import Size, in_slot
 from ._tensor import Declaration, Tensor, tensor_of
 from ._trace import Pass, Trace, active_trace, plans
@@ -63,13 +63,10 @@ class Kernel:
             raise TypeError(
                 f"{self._name}: no parameter is a tensor; annotate those that are with tile.Tensor"
             )
-        kinds = {parameter.kind for parameter in self._signature.parameters.values()}
-        if kinds & {inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD}:
-            raise TypeError(f"{self._name}: a kernel cannot take *args or **kwargs; name each parameter")
-        self._takes_only_tensors = len(self._declared) == len(self._signature.parameters)
+        self._binder = Binder(self._name, self._signature)
         self._backward: Callable[..., Any] | None = None
-        self._by_static_sizes: dict[Hashable, _Traced] = {}
-        self._by_shapes: dict[Hashable, _Traced] = {}
+        self._by_static_sizes: dict[object, _Traced] = {}
+        self._by_shapes: dict[object, _Traced] = {}
 
     def __call__(self, *args: Any, **kwargs: Any) -> None:
         if active_trace.get() is not None:
@@ -119,29 +116,25 @@ class Kernel:
     def _prepare(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[_Traced, list[_core.Tensor], dict[str, Any]]:
-        constants: dict[str, Any] = {}
-        values: Hashable = ()
-        if kwargs or not self._takes_only_tensors or len(args) != len(self._declared):
-            try:
-                bound = self._signature.bind(*args, **kwargs)
-            except TypeError as error:
-                raise TypeError(f"{self._name}: {error}") from None
-            bound.apply_defaults()
-            constants = dict(bound.arguments)
-            args = tuple(constants.pop(name) for name in self._declared)
-            values = tuple(constant_key(self._name, name, value) for name, value in constants.items())
-        tensors = [shared(self._name, name, given) for name, given in zip(self._declared, args, strict=True)]
-        key = (values, *[(tensor.shape, tensor.dtype) for tensor in tensors])
-        traced = self._by_shapes.get(key)
+        constants = self._binder.by_name(args, kwargs)
+        tensors: list[_core.Tensor] = []
+        key: list[object] = []
+        for name in self._declared:
+            tensor = constants.pop(name)
+            if not isinstance(tensor, _core.Tensor):
+                tensor = shared(self._name, name, tensor)
+            tensors.append(tensor)
+            key += (tensor.shape, id(tensor.dtype))  # An enum is slow to hash.
+        values = tuple([constant_key(self._name, name, value) for name, value in constants.items()])
+        shapes = (values, *key)
+        traced = self._by_shapes.get(shapes)
         if traced is None:
             if len(self._by_shapes) >= _MOST_SHAPES:
                 self._by_shapes.clear()
-            traced = self._by_shapes[key] = self._traced_for(tensors, constants, values)
+            traced = self._by_shapes[shapes] = self._traced_for(tensors, constants, values)
         return traced, tensors, constants
 
-    def _traced_for(
-        self, tensors: list[_core.Tensor], constants: dict[str, Any], values: Hashable
-    ) -> _Traced:
+    def _traced_for(self, tensors: list[_core.Tensor], constants: dict[str, Any], values: object) -> _Traced:
         types = tuple(
             (tuple(static_sizes(self._name, name, declared, tensor.shape, tensor.dtype)), tensor.dtype)
             for (name, declared), tensor in zip(self._declared.items(), tensors, strict=True)

@@ -142,11 +142,9 @@ const Kernel& make_kernel(const std::string& name, std::vector<std::string> para
   made.program = std::move(program);
   std::vector<BufferType>& buffers = made.program.buffers;
   const int32_t parameter_count = made.program.parameter_count = static_cast<int32_t>(made.parameters.size());
-  int32_t groups = 0;
   bool multiplies = false;
-  for (std::vector<Group>& block : made.program.blocks) {
-    for (Group& group : block) {
-      group.number = groups++;
+  for (const std::vector<Group>& block : made.program.blocks) {
+    for (const Group& group : block) {
       for (const Node& node : group.nodes) {
         multiplies |= node.is_product;
         if (node.kind == Node::Kind::store)

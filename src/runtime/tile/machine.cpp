@@ -9,8 +9,8 @@
 #include "base/fail.h"
 #include "runtime/kernel/launch.h"
 #include "runtime/process/threads.h"
-#include "runtime/tile/lane.h"
 #include "runtime/tile/survey.h"
+#include "runtime/tile/tiles.h"
 
 namespace glassine::tiles {
 namespace {
@@ -22,8 +22,8 @@ constexpr int64_t kPiecesPerThread = 8;
 
 int64_t pieces_for(int64_t count, int threads) { return std::min(count, kPiecesPerThread * threads); }
 
-// Calls `work(thread, take)`, where `take(body)` calls `body(first, end)` for each piece that the thread
-// gets. A thread starts on a share of its own, which thus stays in its caches from call to call.
+// Calls `work(take)` on each thread, where `take(body)` calls `body(first, end)` for each piece that the
+// thread gets. A thread starts on a share of its own, which thus stays in its caches from call to call.
 template <class Work>
 void share_out(int threads, int64_t count, int64_t pieces, const Work& work) {
   struct alignas(memory::kAlignment) Share {
@@ -31,7 +31,7 @@ void share_out(int threads, int64_t count, int64_t pieces, const Work& work) {
   };
   std::vector<Share> shares(threads);
   parallel_for_throwing(threads, [&](int thread) {
-    work(thread, [&](const auto& body) {
+    work([&](const auto& body) {
       for (int turn = 0; turn < threads; ++turn) {
         const int owner = (thread + turn) % threads;
         for (;;) {
@@ -46,9 +46,8 @@ void share_out(int threads, int64_t count, int64_t pieces, const Work& work) {
 
 class Interpreter {
  public:
-  // It uses as many threads as it has lanes.
-  Interpreter(Frame frame, std::span<Lane> lanes)
-      : frame_(std::move(frame)), lanes_(lanes), temporaries_(frame_.buffers.size()) {}
+  Interpreter(Frame frame, int threads)
+      : frame_(std::move(frame)), threads_(threads), temporaries_(frame_.buffers.size()) {}
 
   void run_kernel() {
     frame_.walk(frame_.program->bodies.back(), [&](const Statement& statement) { run(statement); });
@@ -83,48 +82,50 @@ class Interpreter {
 
   void run_loop(const Statement& loop) {
     const Passes passes = frame_.passes_of(loop);
-    const std::span<Lane> all_lanes = lanes_;
-    int threads = static_cast<int>(std::min<int64_t>(std::ssize(lanes_), passes.count));
+    const int all_threads = threads_;
+    int threads = static_cast<int>(std::min<int64_t>(threads_, passes.count));
     const int64_t pieces = pieces_for(passes.count, threads);
     if (threads > 1 && loop.action == Action::loop) {
       const std::optional<Survey> survey = survey_loop(frame_, loop, pieces);
       const int deserved = survey ? threads_for(survey->cost.work(), kGrain) : 0;
       // Nothing inside so small a loop needs to be surveyed again.
-      if (deserved == 1) lanes_ = lanes_.first(1);
+      if (deserved == 1) threads_ = 1;
       // With fewer passes than threads, the work inside may spread further.
       threads = survey && survey->is_independent && deserved <= threads ? deserved : 1;
     }
     if (threads <= 1) {
       run_passes(loop, passes, 0, passes.count);
-      lanes_ = all_lanes;
+      threads_ = all_threads;
       return;
     }
-    share_out(threads, passes.count, pieces, [&](int thread, const auto& take) {
-      Interpreter own(frame_, lanes_.subspan(thread, 1));
+    share_out(threads, passes.count, pieces, [&](const auto& take) {
+      Interpreter own(frame_, 1);
       take([&](int64_t first, int64_t end) { own.run_passes(loop, passes, first, end); });
     });
   }
 
   void run_group(const Group& group) {
     const Tiles tiles(group, frame_);
-    const int64_t most = std::min<int64_t>(std::ssize(lanes_), tiles.count());
+    const int64_t most = std::min<int64_t>(threads_, tiles.count());
     const int threads =
         most <= 1 ? 1 : std::min(static_cast<int>(most), threads_for(frame_.cost_of(group).work(), kGrain));
-    if (threads == 1) return lanes_[0].run(tiles, 0, tiles.count(), lanes_.size() > 1 && tiles.count() == 1);
-    share_out(threads, tiles.count(), pieces_for(tiles.count(), threads), [&](int thread, const auto& take) {
-      take([&](int64_t first, int64_t end) { lanes_[thread].run(tiles, first, end, false); });
+    if (threads == 1) return tiles.run(0, tiles.count(), arena_, threads_ > 1 && tiles.count() == 1);
+    share_out(threads, tiles.count(), pieces_for(tiles.count(), threads), [&](const auto& take) {
+      Scratch arena;
+      take([&](int64_t first, int64_t end) { tiles.run(first, end, arena, false); });
     });
   }
 
   Frame frame_;
-  std::span<Lane> lanes_;
+  int threads_;  // That it may use.
+  Scratch arena_;
   std::vector<Scratch> temporaries_;  // By buffer.
 };
 
 class BoundProgram final : public kernel::Routine {
  public:
   BoundProgram(const Program& program, kernel::Arrays operands)
-      : start_(first_frame(program, operands)), lanes_(threads_for(INFINITY, kGrain)) {
+      : start_(first_frame(program, operands)), threads_(threads_for(INFINITY, kGrain)) {
     for (int32_t i = 0; i < program.parameter_count; ++i) {
       if (!program.buffers[i].is_written) continue;
       const size_t result = program.parameter_count + outputs_.size();
@@ -143,13 +144,9 @@ class BoundProgram final : public kernel::Routine {
       kernel::packing_launch(array.dtype, array.layout.shape, array.layout.strides)
           .run(std::array{addresses[parameter], addresses[result]});
     }
-    Interpreter(std::move(frame), lanes_).run_kernel();
-    // A cached graph must hold no memory between its runs.
-    for (Lane& lane : lanes_) lane.release_arena();
+    Interpreter(std::move(frame), threads_).run_kernel();
   }
-  int threads() const override {
-    return cost_ ? threads_for(cost_->work(), kGrain) : static_cast<int>(lanes_.size());
-  }
+  int threads() const override { return cost_ ? threads_for(cost_->work(), kGrain) : threads_; }
   int64_t flops() const override { return cost_ ? as_count(cost_->flops) : 0; }
 
  private:
@@ -160,9 +157,9 @@ class BoundProgram final : public kernel::Routine {
   };
 
   Frame start_;
+  int threads_;
   std::vector<Output> outputs_;
   std::optional<Frame::Cost> cost_;  // Unless it depends on the tensors' elements.
-  mutable std::vector<Lane> lanes_;
 };
 
 }  // namespace

@@ -107,7 +107,6 @@ struct Group {
   std::vector<Node> nodes;  // Their shapes, and a call's attributes, are places in `sizes`.
   std::vector<Size> sizes;
   std::vector<int64_t> tile;  // One size for each axis along which the group is cut.
-  int32_t number = 0;         // In the program.
 };
 
 struct Program {

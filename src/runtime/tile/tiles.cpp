@@ -1,6 +1,11 @@
-#include "runtime/tile/lane.h"
+#include "runtime/tile/tiles.h"
+
+#include <map>
+#include <unordered_map>
 
 #include "base/fail.h"
+#include "glassine/runtime.h"
+#include "runtime/graph/executable.h"
 #include "runtime/graph/record.h"
 #include "runtime/ops/op.h"
 #include "runtime/ops/view.h"
@@ -9,8 +14,8 @@
 namespace glassine::tiles {
 namespace {
 
-// Of one group on one thread. Sizes that come from a tensor's elements could vary without end.
-constexpr size_t kMostBindings = 1024;
+// All that a group's executable depends on: its sizes in a tile, the strides of its windows, and its threads.
+using Key = SmallVector<int64_t, 32>;
 
 // The tracer has checked the window, with better words. This guards the memory against our own mistakes.
 void assert_inside(const Group& group, const Node& window, const Frame& frame) {
@@ -81,6 +86,42 @@ Recorded record_of(const Group& group, const Frame& frame, std::span<const int64
   return {std::move(record), std::move(values)};
 }
 
+// Each thread keeps its own, so that a new size of an argument binds only the tiles that are new.
+const graph::Executable& executable_for(const Group& group, const Frame& frame, const Key& key) {
+  constexpr size_t kMostBindings = 4096;
+  struct InOrder {
+    bool operator()(const Key& a, const Key& b) const { return std::ranges::lexicographical_compare(a, b); }
+  };
+  thread_local std::unordered_map<const Group*, std::map<Key, graph::Executable, InOrder>> by_group;
+  thread_local size_t count = 0;
+  auto& bound = by_group[&group];
+  if (const auto found = bound.find(key); found != bound.end()) return found->second;
+  if (count == kMostBindings) {
+    for (auto& entry : by_group) entry.second.clear();
+    count = 0;
+  }
+  ++count;
+  std::optional<SerialWork> serial;
+  if (key.back() == 1) serial.emplace();
+  return bound.try_emplace(key, graph::schedule(record_of(group, frame, key).record.lower())).first->second;
+}
+
+// Of a number, or of a window's part in the tile at `starts`.
+std::byte* address_of(const Node& node, const Group& group, const Frame& frame, const Shape& starts) {
+  if (node.kind == Node::Kind::number)
+    return reinterpret_cast<std::byte*>(const_cast<int64_t*>(&frame.slots[node.slots[0]]));
+  const Buffer& buffer = frame.buffers[node.buffer];
+  uint64_t offset = 0;  // Unsigned, since an empty window may lie anywhere.
+  for (size_t axis = 0; axis < node.slots.size(); ++axis)
+    offset += static_cast<uint64_t>(frame.slots[node.slots[axis]]) * buffer.layout.strides[axis];
+  for (size_t axis = 0; axis < node.axes.size(); ++axis) {
+    const int32_t cut = group.sizes[node.shape[axis]].cut;
+    if (node.axes[axis] >= 0 && cut != Group::kUncut)
+      offset += starts[cut] * buffer.layout.strides[node.axes[axis]];
+  }
+  return buffer.data + static_cast<int64_t>(offset * item_size(node.dtype));
+}
+
 // The error of an op's shape rule opens with its name, which leads to its line.
 [[noreturn]] void fail_in(const Group& group, const Error& error) {
   const std::string_view message = error.what();
@@ -107,72 +148,43 @@ Tiles::Tiles(const Group& group, const Frame& frame)
   count_ = product(counts_);
 }
 
-const graph::Executable& Lane::executable_for_key(const Group& group, const Frame& frame,
-                                                  bool may_use_threads) {
-  if (group.number >= std::ssize(bound_)) bound_.resize(group.number + 1);
-  auto& bound = bound_[group.number];
-  if (const auto found = bound.find(key_); found != bound.end()) return found->second;
-  if (bound.size() == kMostBindings) bound.clear();
-  std::optional<SerialWork> serial;
-  if (!may_use_threads) serial.emplace();
-  return bound.try_emplace(key_, graph::schedule(record_of(group, frame, key_).record.lower())).first->second;
-}
-
-void Lane::run(const Tiles& tiles, int64_t first, int64_t end, bool may_use_threads) {
-  const Group& group = tiles.group_;
-  const Frame& frame = tiles.frame_;
-  key_.assign(group.sizes.size(), -1);
-  for (const Node& node : group.nodes) {
-    if (node.kind != Node::Kind::window || node.buffer < frame.program->parameter_count) continue;
-    const Strides& strides = frame.buffers[node.buffer].layout.strides;
-    key_.insert(key_.end(), strides.begin(), strides.end());
+void Tiles::run(int64_t first, int64_t end, Scratch& arena, bool may_use_threads) const {
+  Key key(group_.sizes.size());
+  for (const Node& node : group_.nodes) {
+    for (const int32_t axis : node.axes) {
+      if (axis >= 0) key.push_back(frame_.buffers[node.buffer].layout.strides[axis]);
+    }
   }
-  key_.push_back(may_use_threads);
+  key.push_back(may_use_threads ? runtime::get_num_threads() : 1);
 
-  Shape starts(group.tile.size());
-  const auto start_of = [&](Group::Size size) { return size.cut == Group::kUncut ? 0 : starts[size.cut]; };
+  Shape starts(group_.tile.size());
   const graph::Executable* executable = nullptr;
   try {
     for (int64_t tile = first; tile < end; ++tile) {
-      for (int64_t rest = tile, cut = std::ssize(starts); cut-- > 0; rest /= tiles.counts_[cut])
-        starts[cut] = rest % tiles.counts_[cut] * group.tile[cut];
+      for (int64_t rest = tile, cut = std::ssize(starts); cut-- > 0; rest /= counts_[cut])
+        starts[cut] = rest % counts_[cut] * group_.tile[cut];
       bool is_new = tile == first;
-      for (size_t i = 0; i < group.sizes.size(); ++i) {
-        const auto [slot, cut] = group.sizes[i];
-        int64_t size = frame.slots[slot];
-        if (cut != Group::kUncut) size = std::clamp<int64_t>(size - starts[cut], 0, group.tile[cut]);
-        is_new |= std::exchange(key_[i], size) != size;
+      for (size_t i = 0; i < group_.sizes.size(); ++i) {
+        const auto [slot, cut] = group_.sizes[i];
+        int64_t size = frame_.slots[slot];
+        if (cut != Group::kUncut) size = std::clamp<int64_t>(size - starts[cut], 0, group_.tile[cut]);
+        is_new |= std::exchange(key[i], size) != size;
       }
-      if (is_new)
-        executable =
-            writes_nothing(group, key_) ? nullptr : &executable_for_key(group, frame, may_use_threads);
+      if (is_new) executable = writes_nothing(group_, key) ? nullptr : &executable_for(group_, frame_, key);
       if (!executable) continue;
 
-      addresses_.clear();
-      for (const Node& node : group.nodes) {
-        if (node.kind == Node::Kind::number)
-          addresses_.push_back(
-              reinterpret_cast<std::byte*>(const_cast<int64_t*>(&frame.slots[node.slots[0]])));
-        if (node.kind != Node::Kind::window) continue;
-        const Buffer& buffer = frame.buffers[node.buffer];
-        // Unsigned, since an empty window may lie anywhere.
-        uint64_t offset = 0;
-        for (size_t axis = 0; axis < node.slots.size(); ++axis)
-          offset += static_cast<uint64_t>(frame.slots[node.slots[axis]]) * buffer.layout.strides[axis];
-        for (size_t axis = 0; axis < node.axes.size(); ++axis) {
-          if (node.axes[axis] >= 0)
-            offset += start_of(group.sizes[node.shape[axis]]) * buffer.layout.strides[node.axes[axis]];
-        }
-        addresses_.push_back(buffer.data + static_cast<int64_t>(offset * item_size(node.dtype)));
+      SmallVector<std::byte*, 16> addresses;
+      for (const Node& node : group_.nodes) {
+        if (!node.op) addresses.push_back(address_of(node, group_, frame_, starts));
       }
-      executable->run_unrecorded(addresses_, arena_.at_least(executable->arena_bytes()));
+      executable->run_unrecorded(addresses, arena.at_least(executable->arena_bytes()));
     }
   } catch (const graph::FailedCheck& error) {
-    const std::vector<graph::ValueId> values = record_of(group, frame, key_).values;
-    const Node& culprit = group.nodes.at(std::ranges::find(values, error.call) - values.begin());
+    const std::vector<graph::ValueId> values = record_of(group_, frame_, key).values;
+    const Node& culprit = group_.nodes.at(std::ranges::find(values, error.call) - values.begin());
     fail(error.kind(), fmt::format("{}: {}", culprit.place, error.what()));
   } catch (const Error& error) {
-    fail_in(group, error);
+    fail_in(group_, error);
   }
 }
 

@@ -66,11 +66,11 @@ from .ops._composite import jacrev, jvp, vjp
 _find, __dir__ = _imports.on_first_use(
     __name__,
     *("._compiler", "._structure", "._jit", ".context", ".nn._cell", ".train", ".debug"),
-    *(".amp", ".common", ".dataset", ".experimental", ".log", ".nn", ".numpy", ".profiler"),
+    *(".amp", ".common", ".dataset", ".experimental", ".log", ".nn", ".numpy", ".profiler", ".tile"),
 )
 
 if TYPE_CHECKING:
-    from . import amp, common, context, dataset, debug, experimental, log, nn, profiler, train
+    from . import amp, common, context, dataset, debug, experimental, log, nn, profiler, tile, train
     from . import numpy as numpy  # Not in `__all__`, where it would hide the real one.
     from ._compiler import JitConfig
     from ._export import export
@@ -264,6 +264,7 @@ __all__ = [
     "single",
     "stop_gradient",
     "tensor",
+    "tile",
     "train",
     "ubyte",
     "uint8",

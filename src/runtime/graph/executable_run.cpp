@@ -107,7 +107,8 @@ void Executable::run(std::span<std::byte* const> addresses, std::span<const uint
   const bool captures = mode_ && mode_->captures;
   if (keeps_arena && !(launch_mode() && launch_mode()->captures)) keeps_arena = kept_arena(0) != nullptr;
   keeps_arena |= captures;
-  const memory::Block leased = arena_bytes_ && !captures ? memory::Block(arena_bytes_) : memory::Block();
+  const memory::Block leased =
+      arena_bytes_ && !captures ? memory::Block(memory::size_to_borrow(arena_bytes_)) : memory::Block();
   const Bases bases{addresses, captures ? kept_arena(arena_bytes_ + 1) : leased.data()};
 
   auto mark = marks_.begin();

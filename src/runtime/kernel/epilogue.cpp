@@ -14,6 +14,8 @@ constexpr int64_t kPartBytes = 256 << 10;
 // Each part lays the second input out anew, which must cost little beside its arithmetic.
 constexpr int64_t kLeastRows = 256;
 constexpr int64_t kLeastColumns = 64;
+// Parts pay where memory is the limit: for short sums, and for results that outgrow the last cache.
+constexpr int64_t kMostShallowDepth = 128, kLeastUncachedBytes = 16 << 20;
 constexpr double kResultsPerThread = 1 << 14;
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -157,7 +159,10 @@ class InParts final : public Routine {
 std::optional<Extent> choose_part(Parts parts, Arrays operands, Nest& nest, int threads) {
   const auto& [dtype, result] = operands.back();
   const int64_t bytes = product(result.shape) * item_size(dtype), rows = result.shape[0];
-  if (bytes <= threads * kPartBytes || !merge_axes(nest, 0, rows)) return std::nullopt;
+  if (bytes <= threads * kPartBytes) return std::nullopt;
+  const int64_t depth = product(operands[1].layout.shape) / result.shape.back();
+  if ((depth > kMostShallowDepth && bytes < kLeastUncachedBytes) || !merge_axes(nest, 0, rows))
+    return std::nullopt;
   const int64_t share = divide_up(rows, threads);
   const auto evenly = [&](int64_t most) { return divide_up(share, divide_up(share, most)); };
   if (parts == Parts::images) {

@@ -113,6 +113,15 @@ Block::Block(size_t bytes) {
   report(guard, recorder::record_allocation, data_, rounded);
 }
 
+size_t size_to_borrow(size_t bytes) {
+  if (bytes < 2 * kHugePage || bytes > kLargestBlock / 4) return bytes;
+  const std::lock_guard guard(pool.lock);
+  for (int size_class = size_class_of(bytes); size_class <= size_class_of(4 * bytes); ++size_class) {
+    if (pool.free[size_class]) return bytes_of(size_class);
+  }
+  return bytes;
+}
+
 void Block::give_back() noexcept {
   const size_t rounded = bytes_of(size_class_);
   std::unique_lock guard(pool.lock);

@@ -43,4 +43,8 @@ Usage usage();
 // Hands the blocks that are kept for reuse back to the system.
 void empty_cache();
 
+// For a large block that is held only briefly: the size of a cached one that is at most four times as large,
+// if there is one. Fresh pages cost a third as much as a training step on them.
+size_t size_to_borrow(size_t bytes);
+
 }  // namespace glassine::memory

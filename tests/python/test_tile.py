@@ -1,8 +1,10 @@
 """The tile language's constructs. Expected values are PyPTO's worked examples, or NumPy's."""
 
+import copy
 import dataclasses
 import runpy
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated
 
@@ -232,6 +234,18 @@ def test_an_element_is_read_after_the_write_before_it():
     assert (out.tolist(), count.item()) == ([3, 4, 5, 0, 0], 3)
 
 
+def test_a_loop_is_not_bounded_by_an_element_that_is_yet_to_be_written():
+    @pypto.jit
+    def triangle(counts: Tensor, out: Tensor):
+        for i in pypto.loop(4):
+            counts[i] = i
+            for _ in pypto.loop(counts[i]):
+                out[i] += 1.0
+
+    with threads(2):
+        assert result_of(triangle, np.full(4, 2**62), fill=0).tolist() == [0, 1, 2, 3]
+
+
 def test_an_update_by_a_ragged_tile_keeps_the_rest():
     @pypto.jit
     def row_sums(x: Tensor([STATIC, DYNAMIC], DT_FP32), out: Tensor):
@@ -403,6 +417,15 @@ def test_a_gradient_reaches_through_a_view_and_several_outputs():
 
     x = floats(3)
     assert_close(gs.grad(loss)(gs.Tensor(x)).asnumpy(), 10 * x + 6 * x * x)
+
+
+def test_a_kernel_is_shared_by_copies_and_safe_in_threads():
+    assert copy.deepcopy(add_direct_kernel) is add_direct_kernel
+    inputs = [floats(300 + i % 3, 1000, seed=i) for i in range(12)]
+    with ThreadPoolExecutor(3) as pool:
+        results = list(pool.map(lambda x: result_of(EXAMPLES["softmax"], x), inputs))
+    for x, result in zip(inputs, results, strict=True):
+        assert_close(result, EXAMPLES["numpy_softmax"](x))
 
 
 def test_a_missing_gradient_is_an_error_and_not_zero():

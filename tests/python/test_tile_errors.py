@@ -69,6 +69,7 @@ def test_an_error_names_the_line_and_nothing_strays(body, error, line, words, mo
 
 WHILE_TRACING = [
     ("return x", TypeError, "a kernel returns nothing"),
+    ("out = x + 1", TypeError, "writes none of its arguments"),
     ("out.move(1.0)", TypeError, "move: argument 'other': got 1.0, wanted a tensor"),
     ("out[:] = cast(x, DT_FP16)", TypeError, "float32, like its destination; cast it"),
     ("out[:] = x + __import__('numpy').ones(4)", TypeError, "pass arrays as its arguments"),

@@ -150,6 +150,11 @@ class Kernel:
             finally:
                 active_trace.reset(token)
             native = trace.build(self._name, list(self._declared), paths)
+            if not any(native.written()):
+                raise TypeError(
+                    f"{self._name}: the kernel writes none of its arguments; `out = result` only renames, so "
+                    "write `out[:] = result`"
+                )
             self._by_static_sizes[types, values] = _Traced(native, native.written())
         return self._by_static_sizes[types, values]
 

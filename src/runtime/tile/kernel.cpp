@@ -179,7 +179,7 @@ void call(const Kernel& kernel, const Tensors& arguments,
   GLASSINE_ASSERT(arguments.size() == kernel.parameters.size());
   for (size_t i = 0; i < arguments.size(); ++i)
     GLASSINE_ASSERT(arguments[i].dtype() == kernel.program.buffers[i].dtype);
-  if (kernel.written.empty()) return;
+  GLASSINE_ASSERT(!kernel.written.empty());
   check_outputs_differ(kernel, arguments);
   const Attributes attributes{std::bit_cast<int64_t>(&kernel)};
   if (autograd::tracks_any(arguments))

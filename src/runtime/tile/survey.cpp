@@ -75,7 +75,9 @@ class Surveyor {
         changes_shared_sizes_ |= !uses_[statement.subject].is_private;
         break;
       case Action::element:
-        if (!frame_.buffers[statement.subject].data) throw Error(ErrorKind::state, "it is not known yet");
+        // A stale value could bound a loop that never ends.
+        if (!frame_.buffers[statement.subject].data || uses_[memory_of(statement.subject)].is_written)
+          throw Error(ErrorKind::state, "it is not known yet");
         uses_[memory_of(statement.subject)].gives_integers = true;
         break;
       default:

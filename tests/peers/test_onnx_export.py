@@ -118,7 +118,7 @@ def sample_calls(name, dtype):
             return _core._call_op(name, list(tensors), attributes)
 
         # Dropout draws other numbers there, and ONNX leaves the mean of nothing open.
-        differs = (name == "attention" and attributes[2]) or (name == "mean" and inputs[0].numel() == 0)
+        differs = ("attention" in name and attributes[2]) or (name == "mean" and inputs[0].numel() == 0)
         try:
             results = function(*inputs)
         except TypeError:
@@ -127,7 +127,7 @@ def sample_calls(name, dtype):
             yield function, inputs, flat(results)
 
 
-@pytest.mark.parametrize("name", sorted(RECORDS.keys() - COMPLEX - RANDOM - {"attention_backward"}))
+@pytest.mark.parametrize("name", sorted(RECORDS.keys() - COMPLEX - RANDOM))
 def test_every_op_record(name, path):
     count = 0
     for dtype in ["float32", "float16"] + ["int32", "uint8"] * (name not in FLOATS_ONLY):

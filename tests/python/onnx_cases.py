@@ -30,6 +30,7 @@ def trained_statistics(cell):
 CONVOLUTION, SAME = nn.Conv2d(4, 4, 3, pad_mode="pad", padding=1), nn.Conv2d(4, 6, 3, 2, has_bias=True)
 NORM, GROUPS = trained_statistics(nn.BatchNorm2d(4)), nn.GroupNorm(2, 4)
 UP, SLOPES = mint.nn.ConvTranspose2d(4, 2, 3, 2, 1, 1), nn.PReLU(4)
+HALVE = nn.Conv2d(4, 4, 3, 2, "pad", 1)
 ENCODER = nn.TransformerEncoderLayer(6, 2, 8, batch_first=True)
 
 # The function, the shapes, and the operators that its file must have and must not.
@@ -43,6 +44,8 @@ CASES = {
     "scaled by size": (lambda x: (x / x.shape[1] ** 0.5, x * (1 / len(x)), x + x.numel()), [SEQUENCE], ""),
     "variance": (lambda x: mint.var(x, 1), [SEQUENCE], ""),
     "sizes returned": (lambda x: (x.shape[1], gs.Tensor(x.shape)), [SEQUENCE], ""),
+    "capped": (lambda x: (mint.topk(x, min(10, x.shape[1]), 1)[0], x * max(len(x), 4)), [SEQUENCE], "Min"),
+    "softplus slope": (gs.grad(lambda x: ops.softplus(x).sum()), [SEQUENCE], ""),
     "mask": (lambda x: (x @ x.swapaxes(1, 2)).tril().softmax(-1), [SEQUENCE], ""),
     "two lengths": (lambda x, y: ops.cat([x, y], 1) + mint.arange(x.shape[1] + y.shape[1])[:, None],
                     [SEQUENCE, ("b", "u", 6)], ""),
@@ -56,6 +59,7 @@ CASES = {
     "block": (lambda x: F.relu6(NORM(CONVOLUTION(x))) + F.leaky_relu(x), [IMAGE],
               "Conv BatchNormalization Clip LeakyRelu -Transpose -Where"),
     "same padding": (SAME, [IMAGE], "Conv -Transpose -Pad"),
+    "down to one": (lambda x: NORM(HALVE(NORM(HALVE(NORM(HALVE(x))).relu()) + 1)), [IMAGE], "-Transpose"),
     "slopes": (lambda x: SLOPES(CONVOLUTION(x)).mean((2, 3)), [IMAGE], "-Transpose"),
     "groups": (lambda x: GROUPS(CONVOLUTION(x)), [IMAGE], ""),
     "upward": (lambda x: ops.cat([UP(x), UP(x * 2)], 1), [IMAGE], "ConvTranspose -Transpose"),
@@ -66,9 +70,11 @@ CASES = {
     "inner average": (lambda x: F.avg_pool2d(x, 3, 1, 1, count_include_pad=False), [IMAGE], "AveragePool"),
     "adaptive": (lambda x: F.adaptive_avg_pool2d(x, (3, 4)), [("b", 4, 7, 9)], ""),
     "nearest": (lambda x: F.interpolate(CONVOLUTION(x), scale_factor=2.0), [IMAGE], "Resize -Transpose"),
+    "pyramid": (lambda x: x + F.interpolate(HALVE(x), x.shape[2:]), [IMAGE], "-Transpose"),
     "bilinear": (lambda x: F.interpolate(x, (9, 5), mode="bilinear"), [IMAGE], "Resize"),
     "bicubic": (lambda x: F.interpolate(x, (9, 5), mode="bicubic", align_corners=True), [IMAGE], "Resize"),
     "encoder": (ENCODER, [SEQUENCE], "LayerNormalization Softmax"),
+    "encoder's gradient": (gs.grad(lambda x: ENCODER(x).sin().sum()), [SEQUENCE], ""),
     "lstm": (nn.LSTM(6, 3, batch_first=True, bidirectional=True), [("b", 3, 6)], "Gemm"),
 }  # fmt: skip
 

@@ -97,6 +97,11 @@ Wire Emitter::constant(const Tensor& tensor) {
 
 Wire Emitter::number(double value, DType dtype) { return cast(constant(Operand(value).tensor()), dtype); }
 
+bool Emitter::is_one(const Wire& x) const {
+  const auto found = small_constants_.find(x.name);
+  return found != small_constants_.end() && found->second.ndim() == 0 && found->second.item<double>() == 1;
+}
+
 Wire Emitter::cast(const Wire& x, DType dtype) {
   if (dtype == DType::qint4x2) dtype = DType::int8;
   if (x.dtype == dtype) return x;

@@ -42,6 +42,7 @@ class Emitter {
   Wire constant(const Tensor& tensor);
   Wire number(double value, DType dtype);
   Wire ints(const Ints& values) { return constant(tensor_of(values)); }
+  bool is_one(const Wire& x) const;
   Wire cast(const Wire& x, DType dtype);
   Wire where(const Wire& condition, const Wire& a, const Wire& b) {
     return op("Where", {condition, a, b}, {}, a.dtype);
@@ -85,6 +86,7 @@ class Emitter {
 
   std::vector<Term> products() const;
   std::vector<Term> quotients(size_t noted) const;
+  std::vector<Term> minima(size_t noted, const Measure& wanted) const;
   Wire emit(const Term& term);
   Wire fitted(const Measure& value);
   [[noreturn]] void refuse_values(const std::vector<double>& values) const;

@@ -8,11 +8,11 @@
 
 namespace glassine::onnx {
 
-// (scale * the product of some noted sizes + shift) / divisor, rounded down.
+// (scale * the product of some noted sizes + shift) / divisor, rounded down, and at most `cap`.
 struct Emitter::Term {
   Measure value;
   SmallVector<size_t, 4> factors;
-  int64_t scale = 1, shift = 0, divisor = 1;
+  int64_t scale = 1, shift = 0, divisor = 1, cap = INT64_MAX;
 };
 
 namespace {
@@ -50,12 +50,6 @@ std::optional<Line> solve(const Measure& y, const Measure& a, const Measure& b) 
   return rest.is_fixed() ? std::optional(line) : std::nullopt;
 }
 
-size_t distinct_values(const Measure& measure) {
-  std::set<int64_t> values;
-  for (size_t p = 0; p < measure.probes(); ++p) values.insert(measure.at(p));
-  return values.size();
-}
-
 }  // namespace
 
 void Emitter::note_shape(const Wire& x, const Measures& shape) {
@@ -84,13 +78,31 @@ std::vector<Emitter::Term> Emitter::quotients(size_t noted) const {
   std::vector<Term> terms;
   const auto add = [&](int64_t scale, int64_t shift, int64_t divisor) {
     Measure value = (noted_[noted].value * scale + shift).with(divisor, std::divides());
-    if (distinct_values(value) >= kLeastQuotients)
+    if (value.distinct_values() >= kLeastQuotients)
       terms.push_back({std::move(value), {noted}, scale, shift, divisor});
   };
   for (int64_t divisor = 2; divisor <= kMostDivisor; ++divisor) {
     // The probes meet every remainder of a small divisor. Of a larger one they tell only floor from ceiling.
     for (int64_t shift = 0; shift < divisor; shift += divisor <= 4 ? 1 : divisor - 1) add(1, shift, divisor);
     for (int64_t scale = 2; scale <= kMostScale && divisor <= 10; ++scale) add(scale, 0, divisor);
+  }
+  return terms;
+}
+
+// The caps that would make `wanted` min(size, cap), max(size, cap) or max(size - cap, 0).
+std::vector<Emitter::Term> Emitter::minima(size_t noted, const Measure& wanted) const {
+  const Measure& size = noted_[noted].value;
+  size_t least = 0, most = 0;
+  for (size_t p = 0; p < size.probes(); ++p) {
+    least = size.at(p) < size.at(least) ? p : least;
+    most = size.at(p) > size.at(most) ? p : most;
+  }
+  std::vector<Term> terms;
+  for (const int64_t cap : {wanted.at(most), wanted.at(least), size.at(most) - wanted.at(most)}) {
+    Measure value = size.with(cap, [](int64_t a, int64_t b) { return std::min(a, b); });
+    // The probes must show a line on each side of it.
+    if (value.distinct_values() > 2 && (size - value).distinct_values() > 2)
+      terms.push_back({.value = std::move(value), .factors = {noted}, .cap = cap});
   }
   return terms;
 }
@@ -102,6 +114,7 @@ Wire Emitter::emit(const Term& term) {
     const Wire size = op("Shape", {owner}, {{"start", axis}, {"end", axis + 1}}, DType::int64);
     result = result.name.empty() ? size : op("Mul", {result, size});
   }
+  if (term.cap != INT64_MAX) result = op("Min", {result, ints({term.cap})});
   if (term.scale != 1) result = op("Mul", {result, ints({term.scale})});
   if (term.shift != 0) result = op("Add", {result, ints({term.shift})});
   return term.divisor == 1 ? result : op("Div", {result, ints({term.divisor})});
@@ -129,13 +142,15 @@ Wire Emitter::fitted(const Measure& value) {
     if (const std::optional<Line> line = solve(value, term.value, 0)) return combine(term, none, *line);
   }
   for (size_t i = 0; i < noted_.size(); ++i) {
-    for (const Term& term : quotients(i)) {
-      if (const std::optional<Line> line = solve(value, term.value, 0)) return combine(term, none, *line);
+    for (const std::vector<Term>& others : {quotients(i), minima(i, value)}) {
+      for (const Term& term : others) {
+        if (const std::optional<Line> line = solve(value, term.value, 0)) return combine(term, none, *line);
+      }
     }
   }
   // Sums, such as two lengths, and remainders, such as the padding up to a multiple.
   for (size_t i = 0; i < noted_.size(); ++i) {
-    for (const std::vector<Term>& others : {terms, quotients(i)}) {
+    for (const std::vector<Term>& others : {terms, quotients(i), minima(i, value)}) {
       for (const Term& other : others) {
         if (const auto line = solve(value, terms[i].value, other.value))
           return combine(terms[i], other, *line);

@@ -229,39 +229,72 @@ Translation normalize(T t, C c) {
           {variance, order}};
 }
 
-// The operators of every runtime, since ONNX's own Attention is recent.
-Translation attention(T t, C c) {
+// It is spelled in the operators of every runtime, since ONNX's own Attention is recent.
+class Attention {
+ public:
+  Attention(T t, C c) : t_(t), call_(c), scores_(scores()) {}
+
+  Translation forward() {
+    Wire weights = t_.op("Softmax", {scores_}, {{"axis", int64_t{-1}}});
+    // A query that sees no key gives zeros.
+    if (has_mask()) weights = unless_hidden(t_.reduce("ReduceMax", scores_, {-1}), weights);
+    if (drops()) {
+      const Wire kept = t_.op("Div", {weights, t_.op("Sub", {number(1), input(kDropout)})});
+      weights = t_.where(t_.test("Less", {t_.op("RandomUniformLike", {weights}), input(kDropout)}), number(0),
+                         kept);
+    }
+    return {{t_.op("MatMul", {weights, by_head(kValue)}), kByHead},
+            {t_.reduce("ReduceLogSumExp", scores_, {3}, false), {0, 2, 1}}};
+  }
+
+  Translation backward() {
+    if (drops()) refuse("ONNX cannot draw its dropout a second time; export it outside training");
+    const auto turned = [&](const Wire& x) { return t_.transpose(x, {0, 1, 3, 2}); };
+    const Wire log_sum = t_.op("Unsqueeze", {input(kLogSum, {0, 2, 1}), t_.ints({-1})});
+    const Wire weights = unless_hidden(scores_, t_.op("Exp", {t_.op("Sub", {scores_, log_sum})}));
+    const Wire grad = by_head(kResultGrad);
+    const Wire delta = t_.reduce("ReduceSum", t_.op("Mul", {grad, by_head(kDelta)}), {-1});
+    const Wire excess = t_.op("Sub", {t_.op("MatMul", {grad, turned(by_head(kValue))}), delta});
+    const Wire slopes = t_.op("Mul", {t_.op("Mul", {weights, excess}), input(kScale)});
+    return {{t_.op("MatMul", {slopes, by_head(kKey)}), kByHead},
+            {t_.op("MatMul", {turned(slopes), by_head(kQuery)}), kByHead},
+            {t_.op("MatMul", {turned(weights), grad}), kByHead}};
+  }
+
+ private:
   using enum kernel::AttentionInput;
-  const DType dtype = widened(t.about(c.inputs[kQuery]).dtype);
-  const Ints by_head{0, 2, 1, 3};
-  const auto input = [&](size_t i, const Ints& order = {}) {
-    return t.cast(t.in_order(c.inputs[i], order), dtype);
-  };
-  const Wire zero = t.number(0, dtype), hidden = t.number(-HUGE_VAL, dtype), last = t.ints({-1});
-  Wire scores =
-      t.op("Mul", {t.op("MatMul", {input(kQuery, by_head), input(kKey, {0, 3, 1, 2})}), input(kScale)});
-  const bool has_mask = c.attributes[1] != 0;
-  if (has_mask) {
-    const bool is_bool = t.about(c.inputs[kMask]).dtype == DType::bool_;
-    scores =
-        t.op("Add", {scores, is_bool ? t.where(t.in_order(c.inputs[kMask]), zero, hidden) : input(kMask)});
+  inline static const Ints kByHead{0, 2, 1, 3};
+
+  bool is_causal() const { return call_.attributes[0] != 0; }
+  bool has_mask() const { return call_.attributes[1] != 0; }
+  bool drops() const { return call_.attributes[2] != 0; }
+  DType dtype() const { return widened(t_.about(call_.inputs[kQuery]).dtype); }
+  Wire number(double value) { return t_.number(value, dtype()); }
+  Wire input(size_t i, const Ints& order = {}) {
+    return t_.cast(t_.in_order(call_.inputs[i], order), dtype());
   }
-  if (c.attributes[0] != 0) {
-    const Wire queries = t.op("Unsqueeze", {t.range(t.shape(c.inputs[kQuery])[1]), last});
-    const Wire is_seen = t.test("LessOrEqual", {t.range(t.shape(c.inputs[kKey])[1]), queries});
-    scores = t.op("Add", {scores, t.where(is_seen, zero, hidden)});
+  Wire by_head(size_t i) { return input(i, kByHead); }
+  Wire unless_hidden(const Wire& score, const Wire& x) {
+    return t_.where(t_.test("Equal", {score, number(-HUGE_VAL)}), number(0), x);
   }
-  Wire weights = t.op("Softmax", {scores}, {{"axis", int64_t{-1}}});
-  // A query that sees no key gives zeros.
-  if (has_mask)
-    weights = t.where(t.test("Equal", {t.reduce("ReduceMax", scores, {-1}), hidden}), zero, weights);
-  if (c.attributes[2] != 0) {
-    const Wire kept = t.op("Div", {weights, t.op("Sub", {t.number(1, dtype), input(kDropout)})});
-    weights = t.where(t.test("Less", {t.op("RandomUniformLike", {weights}), input(kDropout)}), zero, kept);
+
+  Wire scores() {
+    Wire sum = t_.op("Mul", {t_.op("MatMul", {by_head(kQuery), input(kKey, {0, 3, 1, 2})}), input(kScale)});
+    const auto addend = [&](const Wire& is_seen) { return t_.where(is_seen, number(0), number(-HUGE_VAL)); };
+    if (has_mask()) {
+      const bool is_bool = t_.about(call_.inputs[kMask]).dtype == DType::bool_;
+      sum = t_.op("Add", {sum, is_bool ? addend(t_.in_order(call_.inputs[kMask])) : input(kMask)});
+    }
+    if (!is_causal()) return sum;
+    const Wire queries = t_.op("Unsqueeze", {t_.range(t_.shape(call_.inputs[kQuery])[1]), t_.ints({-1})});
+    return t_.op("Add",
+                 {sum, addend(t_.test("LessOrEqual", {t_.range(t_.shape(call_.inputs[kKey])[1]), queries}))});
   }
-  return {{t.op("MatMul", {weights, input(kValue, by_head)}), by_head},
-          {t.reduce("ReduceLogSumExp", scores, {3}, false), {0, 2, 1}}};
-}
+
+  T t_;
+  C call_;
+  Wire scores_;
+};
 
 }  // namespace
 
@@ -274,7 +307,8 @@ Translation translate_layer(Translator& t, const RecordedCall& call) {
   if (name == "convolution_weight") return convolution_weight(t, call);
   if (name == "max_pool" || name == "max_pool_with_indices") return max_pool(t, call);
   if (name == "normalize") return normalize(t, call);
-  return name == "attention" ? attention(t, call) : Translation();
+  if (name == "attention") return Attention(t, call).forward();
+  return name == "attention_backward" ? Attention(t, call).backward() : Translation();
 }
 
 }  // namespace glassine::onnx

@@ -104,6 +104,10 @@ Wire elementwise(Emitter& e, const graph::Node& node, Wires x) {
     return e.op(std::string(x[0].dtype == DType::bool_ ? "" : "Bitwise") + operator_of(opcode), x);
   for (size_t i = opcode == Opcode::select ? 1 : 0; i < x.size(); ++i)
     x[i] = e.cast(x[i], computed_in(x[i].dtype));
+  // ONNX Runtime's optimizer can break a graph where it removes these itself.
+  if ((opcode == Opcode::mul || opcode == Opcode::div) && e.is_one(x[1])) return x[0];
+  if (opcode == Opcode::mul && e.is_one(x[0])) return x[1];
+  if (opcode == Opcode::div && is_floating(x[0].dtype) && e.is_one(x[0])) return e.op("Reciprocal", {x[1]});
   switch (opcode) {
     case Opcode::select:
       return e.where(x[0], x[1], x[2]);

@@ -11,7 +11,7 @@ const Ints kUsualSizes{1, 2, 3, 4, 5, 7, 8, 13, 16, 22, 27, 32, 46, 48, 64, 97, 
 const Ints kFarSizes{4099, 8192, 131101, 131072};
 // Two values decide a line, and the others confirm it.
 constexpr size_t kLeastValues = 4;
-constexpr size_t kMixedProbes = 10;
+constexpr size_t kMixedProbes = 16;
 
 // The nearest value from `wanted` up that the size admits, or else its largest; 0 if it admits none.
 int64_t admitted(const Size& size, int64_t wanted) {
@@ -47,6 +47,7 @@ Prober::Prober(const Function& function, std::vector<Port> inputs)
     : function_(function), inputs_(std::move(inputs)) {
   find_symbols();
   find_base();
+  enlarge_base();
   for (size_t symbol = 0; symbol < symbols_.size(); ++symbol) explore(symbol);
   if (groups_.size() > 1) mix();
   // Only a second call tells what outlives a call from what the function has made itself.
@@ -96,6 +97,33 @@ void Prober::find_base() {
     }
   }
   std::rethrow_exception(first_failure_);
+}
+
+// Where strides bring the base down to 1 inside the model, a larger one shows more.
+void Prober::enlarge_base() {
+  const Point small = base_;
+  int64_t fewest = count_ones(probes_[0].recording);
+  for (const int64_t factor : {2, 4, 8, 16, 32}) {
+    Point point = small;
+    for (size_t i = 0; i < point.size(); ++i) point[i] = admitted(symbols_[i].size, small[i] * factor);
+    if (fewest == 0 || tried_.contains(point) || !probe(point)) continue;
+    const int64_t ones = count_ones(probes_.back().recording);
+    if (ones < fewest) base_ = point;
+    fewest = std::min(fewest, ones);
+  }
+  if (probes_.size() == 1) return;
+  forget_from(0);
+  if (!probe(base_)) refuse("the model does not do the same at each call: " + last_failure_);
+}
+
+void Prober::forget_from(size_t probe) {
+  for (size_t p = probe; p < points_.size(); ++p) tried_.erase(points_[p]);
+  probes_.resize(probe);
+  points_.resize(probe);
+  for (size_t i = 0; i < symbols_.size(); ++i) {
+    symbols_[i].works.clear();
+    for (const Point& point : points_) symbols_[i].works.insert(point[i]);
+  }
 }
 
 bool Prober::probe(const Point& point) {
@@ -167,10 +195,7 @@ bool Prober::tie(size_t symbol) {
       if (vary(fewer, trials)) group = fewer;
     }
     // Those that were let go have yet to be explored.
-    for (size_t p = known; p < points_.size(); ++p) tried_.erase(points_[p]);
-    probes_.resize(known);
-    points_.resize(known);
-    for (const size_t i : equals) symbols_[i].works = {base};
+    forget_from(known);
     groups_.back() = group;
     return true;
   }
@@ -199,9 +224,9 @@ void Prober::mix() {
     Point point = base_;
     for (size_t g = 0; g < groups_.size(); ++g) {
       const std::set<int64_t>& works = symbols_[groups_[g][0]].works;
-      // The smaller half, so that their sum is likely to work too.
+      // Often from the smaller half, so that their sum is likely to work too.
       Ints inner(works.upper_bound(1), works.end());
-      inner.resize((inner.size() + 1) / 2);
+      if (round % 2 == 0) inner.resize((inner.size() + 1) / 2);
       if (inner.empty()) continue;
       for (const size_t i : groups_[g])
         point[i] = inner[(round * (2 * g + 1) + g + round * round * g) % inner.size()];
@@ -226,7 +251,22 @@ Recording Prober::merged() {
     for (size_t i = 0; i < symbols_.size(); ++i)
       probes_[p].is_at_edge |= points_[p][i] == 1 || points_[p][i] == *symbols_[i].works.rbegin();
   }
-  return merge(probes_);
+  Recording recording = merge(probes_);
+  // The probes that were left out must not have been the ones in which a size varies.
+  for (const RecordedValue& value : recording.values) {
+    for (size_t axis = 0; value.argument >= 0 && axis < value.shape.size(); ++axis) {
+      const auto symbol = std::ranges::find(symbols_, inputs_[value.argument].sizes[axis].name,
+                                            [](const Symbol& s) { return s.size.name; });
+      if (symbol == symbols_.end() ||
+          value.shape[axis].distinct_values() >= std::min(symbol->works.size(), kLeastValues))
+        continue;
+      refuse(fmt::format(
+          "the model arranges its values otherwise at nearly every value of '{}'; fix that size, or "
+          "narrow it with Symbol(min=..., max=...)",
+          symbol->size.name));
+    }
+  }
+  return recording;
 }
 
 }  // namespace glassine::onnx

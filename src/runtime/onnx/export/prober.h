@@ -31,6 +31,8 @@ class Prober {
 
   void find_symbols();
   void find_base();
+  void enlarge_base();
+  void forget_from(size_t probe);
   bool probe(const Point& point);
   bool vary(const Group& group, const Ints& values);
   void explore(size_t symbol);

@@ -1,6 +1,7 @@
 #include "runtime/onnx/export/recording.h"
 
 #include <cstring>
+#include <set>
 #include <unordered_map>
 
 #include "base/fail.h"
@@ -232,6 +233,8 @@ Measure wrapping(const Measure& a, const Measure& b, Function function) {
 }  // namespace
 
 void refuse(const std::string& why) { fail(ErrorKind::value, why); }
+
+size_t Measure::distinct_values() const { return std::set(values_.begin(), values_.end()).size(); }
 
 int64_t Measure::fixed() const {
   if (!is_fixed())

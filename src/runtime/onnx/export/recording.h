@@ -22,6 +22,7 @@ class Measure {
   bool is_fixed() const { return values_.size() == 1; }
   size_t probes() const { return values_.size(); }
   int64_t at(size_t probe) const { return values_[is_fixed() ? 0 : probe]; }
+  size_t distinct_values() const;
   // For what ONNX takes only as an attribute. One that varies is an error.
   int64_t fixed() const;
 

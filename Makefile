@@ -14,15 +14,16 @@ setup: ## Installs the system packages and the Python environment that are missi
 build: setup ## Builds everything once, and installs the package and the command into .venv
 	@scripts/build.sh
 
-demo: build ## Trains a model on Fashion-MNIST under the profiler, and prints where the time went
+demo: build ## Trains a model on Fashion-MNIST under the profiler, prints where the time went, and writes the report
 	$(BIN)/glassine record -o profiles -- $(BIN)/python examples/fashion_mnist.py $(if $(DATA),--data "$(DATA)")
 	$(BIN)/glassine summary profiles
+	@printf '\nThe report: %s\n' "$$(ls -t profiles/PROF_*/report.html | head -n 1)"
 
 test: build ## Runs the C++ and Python tests
 	ctest --test-dir build --output-on-failure
 	$(BIN)/pytest -q
 
-lint: build ## Runs clang-format, clang-tidy, ruff and mypy
+lint: build ## Runs clang-format, clang-tidy, ruff, mypy and tsc
 	@scripts/setup.sh lint
 	@scripts/lint.sh
 

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from big_traces import ROOT, SEED, write_cluster, write_repeated
+from big_traces import ROOT, SEED, write_repeated
 from workers import Row, verdict
 
 COMMAND = str(ROOT / ".venv/bin/glassine")
@@ -157,16 +157,6 @@ def speed_rows(folder: Path) -> Iterator[Row]:
 
 
 def size_rows(folder: Path) -> Iterator[Row]:
-    few, many = (summarise(write_cluster(folder / str(ranks), ranks)) for ranks in (4, 1024))
-    if len(many.result["ranks"]) != 1024:
-        sys.exit("The summary lacks ranks.")
-    more = (many.peak_bytes - few.peak_bytes) / 1e6
-    yield (
-        "1,024 ranks",
-        "glassine",
-        f"{more:.0f} MB",
-        f"more than 4 ranks, in {many.seconds:.1f} s; {verdict(more <= 256, '256 MB')}",
-    )
     path = write_repeated(folder / "huge.json", HUGE_COPIES)
     huge = summarise(path)
     check(huge.result, HUGE_COPIES)

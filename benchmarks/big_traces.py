@@ -1,14 +1,18 @@
 """Makes large inputs from the real traces of the corpus."""
 
 import gzip
+import json
 import os
+import random
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 TRACES = Path(os.environ.get("GLASSINE_CORPUS", ROOT.parent / "shared/corpus")) / "traces"
 SEED = TRACES / "a100_cuda_graphs_nccl/rank0.json.gz"
+DELAY_US = 20_000
 
 # The whole part of a time, an id, or a step's number.
 NUMBER = re.compile(rb'("ts": |"(?:id|correlation|External id|Ev Idx)": |ProfilerStep#)(\d+)')
@@ -45,12 +49,35 @@ def write_repeated(path: Path, copies: int) -> Path:
     return path
 
 
-def write_cluster(folder: Path, ranks: int) -> Path:
-    """The eight ranks of a real job, renumbered to as many as are wanted."""
+def delayed(trace: dict[str, Any], is_culprit: bool) -> bytes:
+    """A rank's trace with DELAY_US more in its loader, or else in its first collective, where it waits."""
+    events = [dict(event) for event in trace["traceEvents"]]
+    word = "DataLoader" if is_culprit else "ncclKernel"
+    longer = min((event for event in events if word in event.get("name", "")), key=lambda event: event["ts"])
+    moment = longer["ts"] + longer["dur"] - 1
+    for event in events:
+        if event["ts"] > moment:
+            event["ts"] += DELAY_US
+        elif event["ts"] + event.get("dur", 0) > moment:
+            event["dur"] += DELAY_US
+    return json.dumps({**trace, "traceEvents": events}).encode()
+
+
+def write_cluster(folder: Path, ranks: int, culprit: int) -> Path:
+    """The eight ranks of a real job, repeated, with clocks up to 5 s apart and one rank delayed."""
     folder.mkdir()
-    texts = [path.read_bytes() for path in sorted((TRACES / "dlrm_8rank_v100").glob("worker*.json"))]
+    traces = [
+        json.loads(path.read_bytes()) for path in sorted((TRACES / "dlrm_8rank_v100").glob("worker*.json"))
+    ]
+    texts = [delayed(trace, is_culprit=False) for trace in traces]
+    skews = random.Random(0)
     for rank in range(ranks):
-        place = b'"rank": %d, "world_size": %d' % (rank, ranks)
-        text = re.sub(rb'"rank": \d+, "world_size": \d+', place, texts[rank % len(texts)], count=1)
-        (folder / f"rank{rank}.json").write_bytes(text)
+        text = delayed(traces[rank % 8], is_culprit=True) if rank == culprit else texts[rank % 8]
+        text = re.sub(
+            rb'"rank": \d+, "world_size": \d+', b'"rank": %d, "world_size": %d' % (rank, ranks), text, count=1
+        )
+        # Kineto adds this base to every time.
+        (folder / f"rank{rank}.json").write_bytes(
+            b'{"baseTimeNanoseconds": %d, ' % skews.randrange(5 * 10**9) + text[1:]
+        )
     return folder

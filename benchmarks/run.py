@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import analysis
+import diagnosis
 import glassine as gs
 import model_rows
 import recording
@@ -130,6 +131,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "span": span,
     "recording": recording.rows,
     "analysis": analysis.rows,
+    **diagnosis.BENCHMARKS,
 }
 
 
@@ -142,7 +144,7 @@ def main() -> None:
     print(f"{processor}, {gs.runtime.instruction_set()}; medians of alternating rounds\n")
     for name in [only] if only else BENCHMARKS:
         for label, contender, figure, note in BENCHMARKS[name]():
-            print(f"{label:<16}{contender:<18}{figure:>9}  {note}".rstrip(), flush=True)
+            print(f"{label:<18}{contender:<20}{figure:>9}  {note}".rstrip(), flush=True)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,8 @@ echo "mypy"
 # The installed package, because it has the extension module's stubs beside it.
 .venv/bin/mypy --no-error-summary -p glassine
 .venv/bin/mypy --no-error-summary examples benchmarks scripts src/cli/hook
+echo "tsc"
+tsc -p web
 echo "clang-tidy"
 sources '*.c' '*.cpp' | xargs -0 -n 1 -P "$(nproc)" \
   clang-tidy-19 -p build --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument \

@@ -7,11 +7,11 @@ case "${1:-}" in
   build)
     packages=(g++ cmake ninja-build ccache pkg-config python3-dev python3-venv llvm-19-dev libdnnl-dev
               ocl-icd-opencl-dev zlib1g-dev libzstd-dev libisal-dev libsimdjson-dev libsqlite3-dev libprotozero-dev
-              libfmt-dev libxxhash-dev libcli11-dev libgtest-dev
-              libgmock-dev libbenchmark-dev dataset-fashion-mnist time zstd)
+              libfmt-dev libxxhash-dev libcli11-dev libcereal-dev libgtest-dev
+              libgmock-dev libbenchmark-dev dataset-fashion-mnist time zstd chromium)
     group=test ;;
   lint)
-    packages=(clang-format-19 clang-tidy-19 libomp-19-dev)
+    packages=(clang-format-19 clang-tidy-19 libomp-19-dev node-typescript)
     group=lint ;;
   *)
     echo "usage: $0 build|lint" >&2

@@ -115,14 +115,14 @@ class Profile(Mapping[str, Table]):
         return f"<Profile of {os.fsdecode(self._run.path())!r}: {', '.join(self._names)}>"
 
 
-def _number_list(name: str, numbers: int | str | Iterable[int] | None) -> str:
+def number_list(function: str, name: str, numbers: int | str | Iterable[int] | None) -> str:
     if numbers is None:
         return ""
     if not isinstance(numbers, str):
         items = numbers if isinstance(numbers, Iterable) else [numbers]
         numbers = ",".join(str(operator.index(number)) for number in items)
     if not numbers:
-        raise ValueError(f"load: argument '{name}': got none, wanted at least one, or None for all")
+        raise ValueError(f"{function}: argument '{name}': got none, wanted at least one, or None for all")
     return numbers
 
 
@@ -164,5 +164,7 @@ def load(
         raise ValueError(f"load: argument 'threads': got {threads}, wanted 1 to 4096")
     name = encode_path("load", "path", path)
     choice = "" if capture is None else str(capture) if isinstance(capture, int) else os.fspath(capture)
-    run = open_run(name, choice, _number_list("ranks", ranks), _number_list("steps", steps), threads or 0)
+    run = open_run(
+        name, choice, number_list("load", "ranks", ranks), number_list("load", "steps", steps), threads or 0
+    )
     return Profile(run, _profiler.table_names())

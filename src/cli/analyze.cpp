@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/reader.h"
+#include "profiler/export/cluster_tables.h"
+#include "profiler/export/page.h"
 #include "profiler/export/rank_folder.h"
 #include "profiler/export/summary_formats.h"
 #include "profiler/import/vendor_folder.h"
@@ -49,6 +51,13 @@ void check_summary_is_ours(const fs::path& file) {
          fmt::format("'{}' is not a summary of Glassine's; choose another folder with -o", file.native()));
 }
 
+void check_cluster_folder(const fs::path& output, const profiler::Session& session) {
+  if (const std::string folder = output / profiler::ClusterTables::kFolder; session.reads_from(folder))
+    fail(ErrorKind::io,
+         fmt::format("'{}' is an input, and would be overwritten; choose another folder with -o", folder));
+  profiler::ClusterTables::check_is_ours(output);
+}
+
 int analyze_in_place(const AnalyzeOptions& options) {
   constexpr size_t kMostListed = 8;
   Reader reader(options, profiler::Depth::full);
@@ -77,28 +86,48 @@ int analyze(const AnalyzeOptions& options) {
   const profiler::ExportTypes types =
       profiler::export_types_named(options.types).value_or(profiler::ExportTypes());
   const fs::path output = options.output, summary_file = output / "summary.json";
+  const fs::path report_file = output / profiler::kReportFile;
   check_summary_is_ours(summary_file);
+  profiler::check_page_is_ours(report_file);
   Reader reader(options, profiler::Depth::full);
   profiler::Summary summary{.path = reader.session().path()};
+  const bool is_cluster = reader.session().rank_count() > 1 && !options.without_tables;
+  if (is_cluster) check_cluster_folder(output, reader.session());
 
+  profiler::ClusterTables cluster;
   std::map<profiler::Gap, profiler::NumberSet> gaps;
   profiler::NumberSet ranks;
   reader.session().for_each_rank([&](const profiler::Trace& trace) {
     const std::string folder = output / profiler::rank_folder_name(trace.rank());
-    if (reader.session().reads_from(folder))
+    if (!options.without_tables && reader.session().reads_from(folder))
       fail(ErrorKind::io,
            fmt::format("'{}' is an input, and would be overwritten; choose another folder with -o", folder));
-    if (std::error_code absent; ranks.empty()) fs::remove(summary_file, absent);
-    summary.add(trace, reader.threads());
+    if (std::error_code absent; ranks.empty()) {
+      fs::remove(summary_file, absent);
+      fs::remove(report_file, absent);
+    }
+    if (is_cluster) cluster.add(trace);
+    summary.add(trace, {profiler::Scope::report, reader.peaks(), reader.threads()});
     ranks.add(trace.rank(), trace.rank());
+    if (options.without_tables) return;
     const auto begin_file = [&](std::string_view name) { reader.set_note(fmt::format("writing {}", name)); };
     for (const profiler::Gap& gap : profiler::write_rank_folder(trace, folder, types, begin_file))
       gaps[gap].add(trace.rank(), trace.rank());
   });
-  summary.warnings = reader.warnings().list();
+  summary.finish(reader.warnings());
+  make_folders(output);
   profiler::write_text_file(summary_file,
                             [&](profiler::TextBuffer& out) { profiler::write_summary_json(summary, out); });
+  profiler::write_text_file(report_file, [&](profiler::TextBuffer& out) {
+    profiler::write_report_page(summary.diagnosis, summary.path, summary.warnings, out);
+  });
+  if (is_cluster) cluster.write(summary.diagnosis, output);
   reader.finish();
+  if (options.without_tables) {
+    tell(fmt::format("wrote the summary and the report:\n{}\n{}", summary_file.native(),
+                     report_file.native()));
+    return 0;
+  }
 
   if (const profiler::NumberSet others = other_ranks_in(output, ranks); !others.empty()) {
     tell(
@@ -109,9 +138,11 @@ int analyze(const AnalyzeOptions& options) {
   if (!gaps.empty()) tell("these tables are missing or empty:" + describe_gaps(gaps, ranks));
   const std::string folder =
       summary.ranks.size() == 1 ? profiler::rank_folder_name(summary.ranks.front().rank) : "rank_*_ascend_pt";
-  tell(fmt::format("wrote the tables of rank{} {}, and the summary:\n{}/\n{}",
+  tell(fmt::format("wrote the tables of rank{} {}, the summary and the report:\n{}/\n{}{}\n{}",
                    summary.ranks.size() == 1 ? "" : "s", ranks.text(),
-                   (output / folder / "ASCEND_PROFILER_OUTPUT").native(), summary_file.native()));
+                   (output / folder / "ASCEND_PROFILER_OUTPUT").native(),
+                   is_cluster ? (output / profiler::ClusterTables::kFolder).native() + "/\n" : "",
+                   summary_file.native(), report_file.native()));
   return 0;
 }
 

@@ -19,7 +19,8 @@ int record(const RecordOptions& options);
 // What every command that reads traces takes.
 struct InputOptions {
   std::string path, capture, ranks, steps;
-  int threads = 0;  // 0 for every usable CPU.
+  int threads = 0;                                   // 0 for every usable CPU.
+  double peak_tflops = 0, peak_gigabytes_per_s = 0;  // Of one device; 0 for what is known of it.
 };
 
 struct SummaryOptions : InputOptions {
@@ -30,10 +31,16 @@ int summary(const SummaryOptions& options);
 struct AnalyzeOptions : InputOptions {
   std::string output;
   std::vector<std::string> types;  // Empty for the default.
-  bool in_place = false, pretty = false;
+  bool in_place = false, pretty = false, without_tables = false;
   std::string simplification;  // "on", "off", or empty for the capture's choice.
 };
 int analyze(const AnalyzeOptions& options);
+
+// `path` and `capture` are BASE's.
+struct CompareOptions : InputOptions {
+  std::string new_path, new_capture, format = "text", page, same_within = "5%", fail_over;
+};
+int compare(const CompareOptions& options);
 
 struct QueryOptions : InputOptions {
   std::string sql, format = "table";

@@ -5,6 +5,7 @@
 #include <CLI/Validators.hpp>
 #include <span>
 
+#include "base/numbers.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 
@@ -16,6 +17,7 @@ constexpr int kBadUsageOrInput = 2;
 constexpr const char* kRecordExample = "  glassine record -o profiles -- python train.py --epochs 3";
 constexpr const char* kSummaryExample = "  glassine summary profiles";
 constexpr const char* kAnalyzeExample = "  glassine analyze trace.json.gz -o tables --steps 5-7";
+constexpr const char* kCompareExample = "  glassine compare before after --fail-over 5%";
 constexpr const char* kQueryExample =
     "  glassine query profiles 'SELECT name, total_ns FROM kernel_totals LIMIT 5'";
 constexpr const char* kConvertExample = "  glassine convert profiles -o step5.json.gz --steps 5 --no-python";
@@ -84,33 +86,55 @@ CLI::App* add_record(CLI::App& app, RecordOptions& options) {
 
 std::string refuse_empty(const std::string& value) { return value.empty() ? "it is empty" : ""; }
 
+void add_choice(CLI::App& command, const char* flag, std::string& value, const char* type,
+                const char* meaning) {
+  command.add_option(flag, value, meaning)->type_name(type)->check(refuse_empty)->group("Input");
+}
+
+void add_selection(CLI::App& command, InputOptions& options) {
+  add_choice(command, "--steps", options.steps, "LIST", "Only these steps, such as 3,5-7");
+  add_choice(command, "--ranks", options.ranks, "LIST", "Only these ranks");
+  command.add_option("--threads", options.threads, "At most this many threads (default: all CPUs)")
+      ->option_text("N")
+      ->check(CLI::Range(1, 4096))
+      ->group("Input");
+}
+
 CLI::App* add_reading_command(CLI::App& app, const char* name, const char* purpose, InputOptions& options) {
   CLI::App* command = app.add_subcommand(name, purpose);
   command->add_option("PATH", options.path, "A trace, a profiler's folder or a folder above")
       ->required()
       ->type_name("");
-  const auto add = [command](const char* flag, std::string& value, const char* type, const char* meaning) {
-    command->add_option(flag, value, meaning)->type_name(type)->check(refuse_empty)->group("Input");
-  };
-  add("--steps", options.steps, "LIST", "Only these steps, such as 3,5-7");
-  add("--ranks", options.ranks, "LIST", "Only these ranks");
-  add("--capture", options.capture, "RUN", "Not the newest run: a number or a part of a path");
-  command->add_option("--threads", options.threads, "At most this many threads (default: all CPUs)")
-      ->option_text("N")
-      ->check(CLI::Range(1, 4096))
-      ->group("Input");
+  add_selection(*command, options);
+  add_choice(*command, "--capture", options.capture, "RUN",
+             "Not the newest run: a number or a part of a path");
   return command;
 }
 
+std::array<CLI::Option*, 2> add_peaks(CLI::App& command, InputOptions& options) {
+  const auto add = [&](const char* flag, double& value, const char* meaning) {
+    const auto refuse = [](const std::string& text) {
+      const double rate = parse_real(text).value_or(0);
+      return rate >= 1e-6 && rate <= 1e9 ? "" : "got '" + text + "', wanted a number above 0";
+    };
+    return command.add_option(flag, value, meaning)->option_text("X")->check(refuse)->group("Roofline");
+  };
+  return {add("--peak-tflops", options.peak_tflops, "A device's peak in TFLOP/s (default: by its name)"),
+          add("--peak-bandwidth", options.peak_gigabytes_per_s, "Its memory's peak in GB/s")};
+}
+
 CLI::App* add_summary(CLI::App& app, SummaryOptions& options) {
-  CLI::App* command = add_reading_command(app, "summary", "Print where a trace's time went", options);
+  CLI::App* command =
+      add_reading_command(app, "summary", "Print where the time went, and what to do", options);
+  add_peaks(*command, options);
   command->add_flag("--json", options.json, "Print every step and kernel as JSON");
   command->footer(std::string("Example:\n") + kSummaryExample);
   return command;
 }
 
 CLI::App* add_analyze(CLI::App& app, AnalyzeOptions& options) {
-  CLI::App* command = add_reading_command(app, "analyze", "Write each rank's tables and timeline", options);
+  CLI::App* command =
+      add_reading_command(app, "analyze", "Write the report, the tables and the timelines", options);
   CLI::Option* output = command->add_option("-o,--output", options.output, "Where to write them")
                             ->option_text("DIR")
                             ->check(refuse_empty);
@@ -119,6 +143,7 @@ CLI::App* add_analyze(CLI::App& app, AnalyzeOptions& options) {
           ->excludes(output)
           ->excludes("--capture")
           ->option_text(" ");
+  for (CLI::Option* peak : add_peaks(*command, options)) peak->excludes(in_place);
   command->add_flag("--pretty", options.pretty, "With --in-place: indent trace_view.json")
       ->needs(in_place)
       ->option_text(" ");
@@ -128,12 +153,43 @@ CLI::App* add_analyze(CLI::App& app, AnalyzeOptions& options) {
       ->needs(in_place)
       ->option_text("on|off")
       ->check(CLI::IsMember({"on", "off"}));
+  CLI::Option* without_tables =
+      command->add_flag("--no-tables", options.without_tables, "Write only the report and the summary")
+          ->excludes(in_place)
+          ->option_text(" ");
   command->add_option("--type", options.types, "text (CSV and JSON, the default), db or text,db")
+      ->excludes(without_tables)
       ->option_text("TYPE")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->check(CLI::IsMember({"text", "db"}));
   command->footer(std::string("Example:\n") + kAnalyzeExample);
+  return command;
+}
+
+CLI::App* add_compare(CLI::App& app, CompareOptions& options) {
+  CLI::App* command = app.add_subcommand("compare", "Say whether one run is slower than another, and why");
+  command->add_option("BASE", options.path, "A trace or a folder")->required()->type_name("");
+  command->add_option("NEW", options.new_path, "The run to judge")->required()->type_name("");
+  add_selection(*command, options);
+  add_choice(*command, "--base-capture", options.capture, "RUN",
+             "Not BASE's newest run: a number or a part of a path");
+  add_choice(*command, "--new-capture", options.new_capture, "RUN", "The same for NEW");
+  const auto add = [command](const char* flag, std::string& value, const char* type, const char* meaning) {
+    command->add_option(flag, value, meaning)->option_text(type)->check(refuse_empty);
+  };
+  add("--same-within", options.same_within, "P%", "Call a smaller change the same (default: 5%)");
+  add("--fail-over", options.fail_over, "P%", "Exit with 1 if NEW is slower by more");
+  add("--html", options.page, "FILE", "Also write a page");
+  CLI::Option* json = command->add_flag_callback(
+      "--json", [&options] { options.format = "json"; }, "Print every cause as JSON");
+  command
+      ->add_flag_callback(
+          "--markdown", [&options] { options.format = "markdown"; }, "Print Markdown, for a pull request")
+      ->excludes(json)
+      ->option_text(" ");
+  json->option_text(" ");
+  command->footer(std::string("Example:\n") + kCompareExample);
   return command;
 }
 
@@ -189,16 +245,18 @@ int run(std::vector<std::string> words) {
   RecordOptions record_options;
   SummaryOptions summary_options;
   AnalyzeOptions analyze_options;
+  CompareOptions compare_options;
   QueryOptions query_options;
   ConvertOptions convert_options;
   const CLI::App* record_command = add_record(app, record_options);
   const CLI::App* summary_command = add_summary(app, summary_options);
   const CLI::App* analyze_command = add_analyze(app, analyze_options);
+  const CLI::App* compare_command = add_compare(app, compare_options);
   const CLI::App* query_command = add_query(app, query_options);
   const CLI::App* convert_command = add_convert(app, convert_options);
   std::string examples = "Examples:";
   for (const char* example :
-       {kRecordExample, kSummaryExample, kAnalyzeExample, kQueryExample, kConvertExample})
+       {kRecordExample, kSummaryExample, kAnalyzeExample, kCompareExample, kQueryExample, kConvertExample})
     examples.append("\n").append(example);
   app.footer(examples);
 
@@ -212,6 +270,7 @@ int run(std::vector<std::string> words) {
 
   if (summary_command->parsed()) return summary(summary_options);
   if (analyze_command->parsed()) return analyze(analyze_options);
+  if (compare_command->parsed()) return compare(compare_options);
   if (query_command->parsed()) return query(query_options);
   if (convert_command->parsed()) return convert(convert_options);
   if (record_command->parsed()) {

@@ -26,7 +26,9 @@ void handle_signals() {
 
 }  // namespace
 
-Reader::Reader(const InputOptions& options, profiler::Depth depth) : request_{options.path, options.capture} {
+Reader::Reader(const InputOptions& options, profiler::Depth depth)
+    : request_{options.path, options.capture},
+      peaks_{options.peak_tflops * 1e12, options.peak_gigabytes_per_s * 1e9} {
   handle_signals();
   if (!options.ranks.empty()) request_.ranks = profiler::NumberSet::parse(options.ranks, "--ranks");
   if (!options.steps.empty()) request_.steps = profiler::NumberSet::parse(options.steps, "--steps");

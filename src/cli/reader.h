@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "cli/commands.h"
+#include "profiler/diagnosis/device_peaks.h"
 #include "profiler/import/load_progress.h"
 #include "profiler/session.h"
 
@@ -22,6 +23,7 @@ class Reader {
   profiler::Warnings& warnings() { return warnings_; }
   const profiler::Request& request() const { return request_; }
   int threads() const { return request_.options.threads; }
+  profiler::Peaks peaks() const { return peaks_; }
   void set_note(std::string_view note) { progress_.set_note(note); }
 
   // Ends the bar and tells the warnings.
@@ -29,6 +31,7 @@ class Reader {
 
  private:
   profiler::Request request_;
+  profiler::Peaks peaks_;
   profiler::Warnings warnings_;
   std::optional<profiler::Session> session_;
   profiler::LoadProgress progress_;

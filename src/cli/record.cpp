@@ -11,6 +11,7 @@
 #include "cli/python_hook.h"
 #include "cli/reader.h"
 #include "profiler/export/msprof_folder.h"
+#include "profiler/export/page.h"
 #include "recorder/format.h"
 
 namespace glassine::cli {
@@ -34,8 +35,15 @@ void warn_of_failed_export(const std::exception& error, const fs::path& folder, 
                       : " --type db"));
 }
 
+// The ranks that the report shows, with what their readers warned of.
+struct Job {
+  profiler::Diagnosis diagnosis;
+  profiler::Warnings warnings;
+};
+
 // Only the last folder's files are listed, since a job may have many ranks.
-void export_tables(const fs::path& folder, profiler::ExportTypes types, bool is_only, bool is_last) {
+void export_tables(const fs::path& folder, profiler::ExportTypes types, bool is_only, bool is_last,
+                   Job& job) {
   Reader reader({.path = folder}, profiler::Depth::full);
   std::string message;
   reader.session().for_each_rank([&](const profiler::Trace& trace) {
@@ -45,9 +53,38 @@ void export_tables(const fs::path& folder, profiler::ExportTypes types, bool is_
                           format_count(trace.events), trace.events == 1 ? "" : "s",
                           is_only ? "" : fmt::format(" of {}, rank {}", trace.origin.producer, trace.rank()),
                           is_last ? listing(written) : written.folder + '/');
+    // Of a rank's several recordings, the report shows the first.
+    if (std::ranges::count(job.diagnosis.ranks, trace.rank(), &profiler::RankDigest::rank) == 0)
+      job.diagnosis.add(
+          profiler::digest(trace, {.scope = profiler::Scope::report, .threads = reader.threads()}));
   });
   reader.finish();
+  for (const profiler::Warning& warning : reader.warnings().list())
+    job.warnings.raise(warning, warning.where("\n"), warning.count);
   tell(message);
+}
+
+void export_report(Job& job, const std::vector<fs::path>& folders) {
+  if (job.diagnosis.ranks.empty()) return;
+  const fs::path& first = folders.front();
+  const std::string file = first / profiler::kReportFile,
+                    run = folders.size() == 1 ? first : fs::absolute(first).parent_path();
+  try {
+    job.diagnosis.finish();
+    profiler::write_text_file(file, [&](profiler::TextBuffer& out) {
+      profiler::write_report_page(job.diagnosis, run, job.warnings.list(), out);
+    });
+    const std::vector<profiler::Finding>& findings = job.diagnosis.findings;
+    tell(fmt::format("the report has {}\n{}",
+                     findings.empty() ? "no finding:"
+                                      : fmt::format("{} finding{}; the first is \"{}\":", findings.size(),
+                                                    findings.size() == 1 ? "" : "s", findings.front().title),
+                     file));
+  } catch (const std::exception& error) {
+    tell(fmt::format(
+        "warning: the report was not written: {}\nTo write it later, run:\nglassine analyze {} -o DIR",
+        error.what(), shell_quoted(run)));
+  }
 }
 
 void export_host_tables(const HostLog& host, const RunFolder& run) {
@@ -105,13 +142,15 @@ int record(const RecordOptions& options) {
     warn_of_failed_export(error, run.path(), plan.types);
   }
   export_host_tables(host, run);
+  Job job;
   for (const fs::path& folder : folders) {
     try {
-      export_tables(folder, plan.types, folders.size() == 1, &folder == &folders.back());
+      export_tables(folder, plan.types, folders.size() == 1, &folder == &folders.back(), job);
     } catch (const std::exception& error) {
       warn_of_failed_export(error, folder, plan.types);
     }
   }
+  export_report(job, folders);
   return ending.status;
 }
 

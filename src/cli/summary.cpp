@@ -7,8 +7,10 @@ namespace glassine::cli {
 int summary(const SummaryOptions& options) {
   Reader reader(options, profiler::Depth::summary);
   profiler::Summary result{.path = reader.session().path()};
-  reader.session().for_each_rank([&](const profiler::Trace& trace) { result.add(trace, reader.threads()); });
-  result.warnings = reader.warnings().list();
+  reader.session().for_each_rank([&](const profiler::Trace& trace) {
+    result.add(trace, {profiler::Scope::findings, reader.peaks(), reader.threads()});
+  });
+  result.finish(reader.warnings());
   reader.finish();
   profiler::TextBuffer out(print_result);
   if (options.json) {

@@ -1,6 +1,7 @@
 find_package(PkgConfig REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(SQLite3 REQUIRED)
+find_package(cereal REQUIRED)
 pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 find_path(PROTOZERO_INCLUDE_DIR protozero/varint.hpp REQUIRED)
@@ -11,4 +12,21 @@ glassine_layer(glassine_profiler profiler)
 target_include_directories(glassine_profiler SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 # The recorder's headers give the capture format; its library would start recording in the command itself.
 target_link_libraries(glassine_profiler PRIVATE glassine_base glassine_base_headers glassine_recorder_headers
-  simdjson::simdjson SQLite::SQLite3 PkgConfig::ISAL PkgConfig::ZSTD)
+  cereal::cereal simdjson::simdjson SQLite::SQLite3 PkgConfig::ISAL PkgConfig::ZSTD)
+
+# The report's style and scripts travel inside the library. main.js runs the others, and so comes last.
+file(GLOB web_scripts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/web/*.js)
+list(REMOVE_ITEM web_scripts ${PROJECT_SOURCE_DIR}/web/main.js)
+list(APPEND web_scripts ${PROJECT_SOURCE_DIR}/web/main.js)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${web_scripts} ${PROJECT_SOURCE_DIR}/web/style.css)
+file(READ ${PROJECT_SOURCE_DIR}/web/style.css web_style)
+set(web_script "")
+foreach(script ${web_scripts})
+  file(READ ${script} text)
+  string(APPEND web_script "${text}")
+endforeach()
+file(CONFIGURE OUTPUT web_files.inc @ONLY CONTENT [[
+constexpr char kWebStyle[] = R"web(@web_style@)web";
+constexpr char kWebScript[] = R"web(@web_script@)web";
+]])
+set_source_files_properties(export/page.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

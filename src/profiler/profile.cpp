@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "profiler/export/chrome_trace.h"
 #include "profiler/export/compressed_file.h"
+#include "profiler/export/json_writer.h"
 #include "profiler/export/query.h"
 #include "profiler/export/summary_formats.h"
 #include "profiler/import/load_progress.h"
@@ -87,13 +88,10 @@ std::vector<ColumnData> Profile::query(const std::string& sql) {
 }
 
 std::string Profile::summary_json() const {
-  Summary summary{.path = path_, .warnings = warnings_.list()};
+  Summary summary{.path = path_};
   for (const Trace& trace : traces_) summary.add(trace);
-  std::string text;
-  TextBuffer out([&text](std::string_view piece) { text += piece; });
-  write_summary_json(summary, out);
-  out.flush();
-  return text;
+  summary.finish(warnings_);
+  return text_of([&](TextBuffer& out) { write_summary_json(summary, out); });
 }
 
 std::vector<Average> Profile::averages(AverageKeys keys) const {

@@ -1,5 +1,6 @@
 #include "recorder/series.h"
 
+#include <sched.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "base/cpu_count.h"
 #include "base/fail.h"
 #include "base/files.h"
 #include "recorder/calibration.h"
@@ -17,6 +19,17 @@ namespace glassine::recorder {
 namespace {
 
 namespace setting = format::setting;
+
+// Such as "0,1,4". Processes with the same list compete for those CPUs.
+std::string allowed_cpus() {
+  cpu_set_t mask;
+  std::string list;
+  if (::sched_getaffinity(0, sizeof(mask), &mask) != 0) return list;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &mask)) list.append(list.empty() ? "" : ",").append(std::to_string(cpu));
+  }
+  return list;
+}
 
 constexpr int64_t kFlightRecorderLimit = int64_t{1} << 30;
 // A file takes this share of the retention, so that deleting one loses little.
@@ -168,6 +181,8 @@ Notes Series::describe(const Notes& shared_notes) const {
   add("pid", std::to_string(::getpid()));
   add("host", system.nodename);
   add("machine", system.machine);
+  add("cpus", std::to_string(usable_cpu_count()));
+  add("cpu_set", allowed_cpus());
   add("clock", detail::use_counter ? detail::kCounterName : "monotonic");
   add("ring_slots", std::to_string(settings_.ring_slots));
   add(setting::kSeries, name_);

@@ -203,7 +203,8 @@ class TestSummary:
         record(EMIT, "train=3", "mark")
         result = summary()
         (rank,) = result.pop("ranks")
-        assert result == {"format": 1, "findings": [], "warnings": []}
+        assert list(result) == ["format", "findings", "notes", "diagnosis", "collectives", "warnings"]
+        assert (result["format"], result["findings"], result["warnings"]) == (1, [], [])
         assert list(rank) == ["rank", "events", "devices", "steps", "kernels"]
         assert (rank["rank"], rank["events"]) == (0, 18)
         assert [list(step) for step in rank["steps"]] == [["step", "duration_ns"]]

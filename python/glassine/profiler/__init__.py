@@ -12,6 +12,7 @@ from ._choices import (
     ProfilerActivity,
     ProfilerLevel,
 )
+from ._diagnosis import Comparison, Diagnosis, Digest, compare, diagnose, digest
 from ._dynamic import DynamicProfilerMonitor, dynamic_profile
 from ._handler import tensorboard_trace_handler
 from ._markers import mstx, record_function
@@ -23,6 +24,9 @@ from ._schedule import schedule
 __all__ = [
     "AiCMetrics",
     "AicoreMetrics",
+    "Comparison",
+    "Diagnosis",
+    "Digest",
     "DynamicProfilerMonitor",
     "ExportType",
     "HostSystem",
@@ -36,6 +40,9 @@ __all__ = [
     "TraceWarning",
     "_ExperimentalConfig",
     "analyse",
+    "compare",
+    "diagnose",
+    "digest",
     "dynamic_profile",
     "end_step",
     "is_recording",

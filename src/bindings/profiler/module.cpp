@@ -1,14 +1,20 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include <chrono>
 
 #include "base/cpu_count.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "bindings/errors.h"
 #include "glassine/analysis.h"
+#include "profiler/export/comparison_formats.h"
+#include "profiler/export/diagnosis_formats.h"
+#include "profiler/export/page.h"
+#include "profiler/export/summary_formats.h"
 #include "profiler/profile.h"
 
 namespace glassine::python {
@@ -63,13 +69,19 @@ nb::list to_python(std::vector<ColumnData> columns) {
   return converted;
 }
 
-void open_profile(Profile* self, const nb::bytes& path, const std::string& capture, const std::string& ranks,
-                  const std::string& steps, int threads) {
+profiler::Request request_of(const nb::bytes& path, const std::string& capture, const std::string& ranks,
+                             const std::string& steps, int threads) {
   profiler::Request request{std::string(path.c_str(), path.size()), capture};
   if (!ranks.empty()) request.ranks = profiler::NumberSet::parse(ranks, "ranks");
   if (!steps.empty()) request.steps = profiler::NumberSet::parse(steps, "steps");
   request.options.threads = threads > 0 ? threads : usable_cpu_count();
   request.options.advance = check_signals;
+  return request;
+}
+
+void open_profile(Profile* self, const nb::bytes& path, const std::string& capture, const std::string& ranks,
+                  const std::string& steps, int threads) {
+  profiler::Request request = request_of(path, capture, ranks, steps, threads);
   without_interpreter([&] { return new (self) Profile(std::move(request)); });
 }
 
@@ -116,6 +128,80 @@ nb::tuple analyse(const nb::bytes& path, const std::vector<std::string>& export_
   return nb::make_tuple(folders, warnings);
 }
 
+// Gives `take` each rank's digest as soon as it is made. Returns each warning's code, whether it is a loss,
+// and its message.
+nb::list digest_ranks(const nb::bytes& path, const std::string& capture, const std::string& ranks,
+                      const std::string& steps, int threads, double flops_per_s, double bytes_per_s,
+                      const nb::callable& take) {
+  const profiler::Request request = request_of(path, capture, ranks, steps, threads);
+  profiler::Warnings warnings;
+  without_interpreter([&] {
+    profiler::Session(request, warnings).for_each_rank([&](const profiler::Trace& trace) {
+      const std::string bytes = to_bytes(
+          digest(trace, {profiler::Scope::report, {flops_per_s, bytes_per_s}, request.options.threads}));
+      const nb::gil_scoped_acquire interpreter;
+      take(nb::bytes(bytes.data(), bytes.size()));
+    });
+  });
+  nb::list told;
+  for (const profiler::Warning& warning : warnings.list())
+    told.append(nb::make_tuple(std::string(warning.code), warning.severity == profiler::Severity::loss,
+                               valid_utf8(warning.message())));
+  return told;
+}
+
+using Told = std::vector<std::tuple<std::string, bool, std::string>>;
+
+std::string report_page(const profiler::Diagnosis& diagnosis, const std::string& name, const Told& told) {
+  std::vector<profiler::Warning> warnings;
+  for (const auto& [code, is_loss, message] : told)
+    warnings.push_back({{code, is_loss ? profiler::Severity::loss : profiler::Severity::note, message}, 1});
+  return profiler::text_of(
+      [&](profiler::TextBuffer& out) { write_report_page(diagnosis, name, warnings, out); });
+}
+
+void bind_diagnosis(nb::module_& module) {
+  using profiler::Comparison;
+  using profiler::Diagnosis;
+  using profiler::text_of;
+  using profiler::TextBuffer;
+  module.def("digest_ranks", digest_ranks,
+             nb::sig("def digest_ranks(path: bytes, capture: str, ranks: str, steps: str, threads: int, "
+                     "flops_per_s: float, bytes_per_s: float, "
+                     "take: typing.Callable[[bytes], object], /) -> list[tuple[str, bool, str]]"));
+  module.def("save_page", [](const nb::bytes& path, const std::string& page) {
+    const std::string file(path.c_str(), path.size());
+    profiler::check_page_is_ours(file);
+    write_file_atomically(file, page);
+  });
+  nb::class_<Diagnosis>(module, "Diagnosis")
+      .def(nb::init<>())
+      .def("add",
+           [](Diagnosis& self, const nb::bytes& bytes) {
+             self.add(profiler::digest_from_bytes({bytes.c_str(), bytes.size()}));
+           })
+      .def("finish", &Diagnosis::finish)
+      .def("text", [](const Diagnosis& self) { return valid_utf8(diagnosis_text(self)); })
+      .def("json",
+           [](const Diagnosis& self) {
+             return text_of(
+                        [&](TextBuffer& out) { write_diagnosis_members(self, out.add("{\"format\": 1")); }) +
+                    '}';
+           })
+      .def("page", report_page);
+  nb::class_<Comparison>(module, "Comparison")
+      .def("text", [](const Comparison& self) { return valid_utf8(comparison_text(self)); })
+      .def("markdown", [](const Comparison& self) { return valid_utf8(comparison_markdown(self)); })
+      .def("json",
+           [](const Comparison& self) {
+             return text_of([&](TextBuffer& out) { write_comparison_json(self, out); });
+           })
+      .def("page", [](const Comparison& self) {
+        return text_of([&](TextBuffer& out) { write_comparison_page(self, out); });
+      });
+  module.def("compare", profiler::compare);
+}
+
 }  // namespace
 }  // namespace glassine::python
 
@@ -123,6 +209,7 @@ NB_MODULE(_profiler, module) {
   using namespace glassine::python;
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
+  bind_diagnosis(module);
   module.def("table_names", table_names);
   module.def(
       "analyse", analyse, nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(), nb::arg(),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import json
 import os
 import sys
 import threading
@@ -65,6 +66,31 @@ def _is_model(module: Any) -> bool:
         return False  # The script has given that name to something else.
 
 
+def _describe_cpus() -> str:
+    """For telling whether the ranks of a machine have more threads than CPUs."""
+    cpus = sorted(os.sched_getaffinity(0))
+    return json.dumps(
+        {"threads": torch.get_num_threads(), "cpus": len(cpus), "cpu_set": ",".join(map(str, cpus))}
+    )
+
+
+class _Collections:
+    """Puts the garbage collector's pauses among the operators."""
+
+    def __init__(self) -> None:
+        self._range: Any = None
+
+    def __call__(self, phase: str, details: dict[str, int]) -> None:
+        # The youngest generation is too quick to matter. This range, unlike record_function, calls no
+        # operator, so no tracer sees it.
+        if phase == "start" and details["generation"] > 0:
+            self._range = torch._C._profiler._RecordFunctionFast("Python GC")
+            self._range.__enter__()
+        elif self._range is not None:
+            ended, self._range = self._range, None
+            ended.__exit__(None, None, None)
+
+
 class _Depth(threading.local):
     modules = 0
     optimizers = 0
@@ -83,6 +109,7 @@ class PyTorch(Adapter):
         self._device: str | None = None
         self._profiler: Any = None
         self._step: Any = None
+        self._collections = _Collections()
 
     def watch_steps(self, window: Window) -> None:
         self._call_patches = window.patches.subset()
@@ -228,6 +255,9 @@ class PyTorch(Adapter):
             self._profiler.__enter__()
         if self._device != "npu":
             torch.autograd._add_metadata_json("glassine_hook", "1")  # The version of how steps are marked.
+            torch.autograd._add_metadata_json("glassine_cpus", _describe_cpus())
+            if hasattr(getattr(torch._C, "_profiler", None), "_RecordFunctionFast"):
+                gc.callbacks.append(self._collections)
 
     def begin_step(self, number: int) -> None:
         self._step = torch.autograd.profiler.record_function(f"{STEP_PREFIX}{number}")
@@ -239,6 +269,8 @@ class PyTorch(Adapter):
 
     def stop(self) -> None:
         try:
+            if self._collections in gc.callbacks:
+                gc.callbacks.remove(self._collections)
             if self._step:
                 self.end_step()
             # PyTorch would end a range that outlives this profiler in the next one's freed memory. Ending it

@@ -7,16 +7,17 @@
 
 namespace glassine::profiler {
 
-void Summary::add(const Trace& trace, int threads) {
+void Summary::add(const Trace& trace, const DigestOptions& options) {
   if (ranks.empty()) origin = trace.origin;
   const auto copy = [&](StringId id) { return strings.intern(trace.strings[id]); };
   RankSummary& rank = ranks.emplace_back(RankSummary{trace.rank(), trace.events});
   std::vector<OperatorTotal> totals;
   std::vector<DataLoadingRow> loading;
-  run_tasks({[&] { totals = operator_totals(trace, DeviceTime::left_out); },
+  run_tasks({[&] { diagnosis.add(digest(trace, options)); },
+             [&] { totals = operator_totals(trace, DeviceTime::left_out); },
              [&] { rank.times = step_splits(trace); }, [&] { rank.devices = device_times(trace); },
              [&] { rank.kernels = kernel_totals(trace); }, [&] { loading = profiler::data_loading(trace); }},
-            trace.spans.size() < kRowsWorthThreads ? 1 : std::min(threads, 4));
+            trace.spans.size() < kRowsWorthThreads ? 1 : std::min(options.threads, 4));
   for (KernelTotal& kernel : rank.kernels) kernel.name = copy(kernel.name);
   for (const DeviceTimes& device : rank.devices) {
     if (const auto name = trace.device_names.find(device.id); name != trace.device_names.end())
@@ -46,6 +47,11 @@ void Summary::add(const Trace& trace, int threads) {
   for (const auto& [device, bytes] : profiler::peak_memory(trace)) {
     if (bytes > peak_memory.bytes) peak_memory = {bytes, trace.rank(), std::string(trace.strings[device])};
   }
+}
+
+void Summary::finish(const Warnings& raised) {
+  diagnosis.finish();
+  warnings = raised.list();
 }
 
 std::vector<KernelTotal> Summary::all_kernels() const {

@@ -8,6 +8,7 @@
 #include "profiler/analysis/device_times.h"
 #include "profiler/analysis/operators.h"
 #include "profiler/analysis/steps.h"
+#include "profiler/diagnosis/diagnosis.h"
 #include "profiler/trace/warnings.h"
 
 namespace glassine::profiler {
@@ -27,7 +28,9 @@ struct Summary {
     std::string device;
   };
 
-  void add(const Trace& trace, int threads = 1);
+  void add(const Trace& trace, const DigestOptions& options = {});
+  // Once all ranks are added.
+  void finish(const Warnings& raised);
 
   // These add up the ranks and devices. Kernels go by total time, and host work by self time.
   std::vector<KernelTotal> all_kernels() const;
@@ -41,6 +44,7 @@ struct Summary {
   std::map<std::pair<StringId, StringId>, OperatorTotal> host_work;
   Durations data_loading;
   Peak peak_memory;
+  Diagnosis diagnosis;
   std::vector<Warning> warnings;
 };
 

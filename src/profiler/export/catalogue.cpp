@@ -7,6 +7,9 @@
 #include "profiler/analysis/rates.h"
 #include "profiler/analysis/step_table.h"
 #include "profiler/analysis/steps.h"
+#include "profiler/diagnosis/memory_peak.h"
+#include "profiler/diagnosis/roofline.h"
+#include "profiler/diagnosis/work_graph.h"
 #include "profiler/export/vendor_tables.h"
 #include "profiler/trace/field_keys.h"
 
@@ -368,6 +371,79 @@ Table metadata(RankTables& rank) {
   return by_rank(std::move(entries), rank).add("name", &Entry::first).add("value", &Entry::second).take();
 }
 
+struct PlacedPiece {
+  int64_t step;
+  Piece piece;
+  int32_t device = 0;
+};
+
+TableOf<PlacedPiece> pieces_table(std::vector<PlacedPiece> pieces, RankTables& rank) {
+  using Item = const PlacedPiece&;
+  std::ranges::sort(pieces, {},
+                    [](Item row) { return std::tuple(row.device, row.piece.start_ns, row.step); });
+  TableOf table = by_rank(std::move(pieces), rank);
+  table.add("step", &PlacedPiece::step)
+      .add("start_ns", [](Item row) { return row.piece.start_ns; })
+      .add("duration_ns", [](Item row) { return row.piece.end_ns - row.piece.start_ns; })
+      .add("cause", [](Item row) { return key_of(row.piece.cause); })
+      .add("span_id", [&](Item row) { return rank.id(row.piece.span); })
+      .add("name", [&](Item row) {
+        return row.piece.span == kNoRow ? StringId::empty : rank.trace.spans.name[row.piece.span];
+      });
+  return table;
+}
+
+Table critical_path(RankTables& rank) {
+  const WorkGraph graph(rank.trace);
+  std::vector<PlacedPiece> pieces;
+  graph.for_each_critical_piece(
+      [&](size_t step, const Piece& piece) { pieces.push_back({graph.windows()[step].number, piece}); });
+  return pieces_table(std::move(pieces), rank).take();
+}
+
+Table idle_gaps(RankTables& rank) {
+  const WorkGraph graph(rank.trace);
+  std::vector<PlacedPiece> pieces;
+  graph.for_each_idle_piece([&](size_t step, const Piece& piece, int32_t device) {
+    pieces.push_back({graph.windows()[step].number, piece, device});
+  });
+  return pieces_table(std::move(pieces), rank).add("device", &PlacedPiece::device).take();
+}
+
+Table roofline(RankTables& rank) {
+  using Item = const RooflineRow&;
+  std::vector<RooflineRow> rows = operator_work(rank.trace, {}, {INT64_MIN, INT64_MAX}).rows;
+  std::ranges::sort(rows, {}, [](Item row) {
+    return std::tuple(-row.time_ns, std::string_view(row.op), std::string_view(row.shapes));
+  });
+  return by_rank(std::move(rows), rank)
+      .add("operator", &RooflineRow::op)
+      .add("input_shapes", &RooflineRow::shapes)
+      .add("dtype", &RooflineRow::dtype)
+      .add("count", &RooflineRow::calls)
+      .add("total_ns", [](Item row) { return static_cast<int64_t>(std::min(row.time_ns, 9e18)); })
+      .add("flops", [](Item row) { return row.flops > 0 || row.bytes > 0 ? row.flops : NAN; })
+      .add("bytes", [](Item row) { return row.bytes > 0 ? row.bytes : NAN; })
+      .add("roofline_share", [](Item row) { return row.limit_ns > 0 ? row.share() : NAN; })
+      .add("bound",
+           [](Item row) { return row.limit_ns <= 0     ? ""
+                                 : row.is_memory_bound ? "memory"
+                                                       : "compute"; })
+      .take();
+}
+
+Table memory_peak(RankTables& rank) {
+  const MemoryCurve curve = memory_curve(rank.trace);
+  return by_rank(holders_at_peak(rank.trace, curve), rank)
+      .add("device", [device = curve.device](const MemoryHolder& /*row*/) { return device; })
+      .add("time_ns", [time_ns = curve.peak().time_ns](const MemoryHolder& /*row*/) { return time_ns; })
+      .add("operator", &MemoryHolder::op)
+      .add("source", &MemoryHolder::source)
+      .add("bytes", &MemoryHolder::bytes)
+      .add("count", &MemoryHolder::blocks)
+      .take();
+}
+
 constexpr auto kTables = std::to_array<NamedTable>({
     {"ranks", ranks},
     {"devices", devices},
@@ -390,6 +466,10 @@ constexpr auto kTables = std::to_array<NamedTable>({
     {"compilations", compilations},
     {"counters", counters},
     {"metadata", metadata},
+    {"critical_path", critical_path},
+    {"idle_gaps", idle_gaps},
+    {"roofline", roofline},
+    {"memory_peak", memory_peak},
 });
 
 }  // namespace

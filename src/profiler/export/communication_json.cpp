@@ -49,31 +49,6 @@ void write_transport(const Transport& transport, std::string_view name, TextBuff
   object.close();
 }
 
-// What only a collective's tasks tell is left out where the trace has none.
-void write_collective(const Collective& row, const Strings& strings, TextBuffer& out) {
-  Object entry(out), times(entry.key("Communication Time Info"));
-  if (row.start_ns != kUnknown) times.key("Start Timestamp(us)").add_microseconds(row.start_ns);
-  times.number("Elapse Time(ms)", row.elapsed_ns / kNsPerMs);
-  if (row.has_tasks) {
-    times.number("Transit Time(ms)", row.transit_ns / kNsPerMs)
-        .number("Wait Time(ms)", row.wait_ns / kNsPerMs);
-    times.number("Synchronization Time(ms)", row.synchronisation_ns / kNsPerMs)
-        .number("Idle Time(ms)", row.idle_ns() / kNsPerMs);
-    times.number("Wait Time Ratio", share(row.wait_ns, row.transit_ns));
-    times.number("Synchronization Time Ratio", share(row.synchronisation_ns, row.transit_ns));
-  }
-  times.close();
-  Object bandwidths(entry.key("Communication Bandwidth Info"));
-  for (const std::string_view name : {"RDMA", "HCCS", "PCIE", "SDMA", "SIO"}) {
-    const auto found = std::ranges::find(row.transports, name,
-                                         [&](const Transport& transport) { return strings[transport.name]; });
-    if (row.has_tasks)
-      write_transport(found == row.transports.end() ? Transport() : *found, name, bandwidths.key(name));
-  }
-  bandwidths.close();
-  entry.close();
-}
-
 Collective total_of(const std::vector<const Collective*>& rows) {
   Collective total;
   for (const Collective* row : rows) {
@@ -119,6 +94,31 @@ void write_by_step(const std::vector<Item>& rows, TextBuffer& out, Write write) 
 std::string step_label(int64_t step) { return step == kUnknown ? "step" : fmt::format("step{}", step); }
 
 double four_decimals(double value) { return std::round(value * 1e4) / 1e4; }
+
+// What only a collective's tasks tell is left out where the trace has none.
+void write_collective(const Collective& row, const Strings& strings, TextBuffer& out) {
+  Object entry(out), times(entry.key("Communication Time Info"));
+  if (row.start_ns != kUnknown) times.key("Start Timestamp(us)").add_microseconds(row.start_ns);
+  times.number("Elapse Time(ms)", row.elapsed_ns / kNsPerMs);
+  if (row.has_tasks) {
+    times.number("Transit Time(ms)", row.transit_ns / kNsPerMs)
+        .number("Wait Time(ms)", row.wait_ns / kNsPerMs);
+    times.number("Synchronization Time(ms)", row.synchronisation_ns / kNsPerMs)
+        .number("Idle Time(ms)", row.idle_ns() / kNsPerMs);
+    times.number("Wait Time Ratio", share(row.wait_ns, row.transit_ns));
+    times.number("Synchronization Time Ratio", share(row.synchronisation_ns, row.transit_ns));
+  }
+  times.close();
+  Object bandwidths(entry.key("Communication Bandwidth Info"));
+  for (const std::string_view name : {"RDMA", "HCCS", "PCIE", "SDMA", "SIO"}) {
+    const auto found = std::ranges::find(row.transports, name,
+                                         [&](const Transport& transport) { return strings[transport.name]; });
+    if (row.has_tasks)
+      write_transport(found == row.transports.end() ? Transport() : *found, name, bandwidths.key(name));
+  }
+  bandwidths.close();
+  entry.close();
+}
 
 void write_communication(const Communication& communication, TextBuffer& out) {
   const Strings& strings = communication.strings;

@@ -9,6 +9,9 @@ namespace glassine::profiler {
 void write_communication(const Communication& communication, TextBuffer& out);
 void write_communication_matrix(const Communication& communication, TextBuffer& out);
 
+// One entry of the first.
+void write_collective(const Collective& row, const Strings& strings, TextBuffer& out);
+
 // "step50", or "step" without one.
 std::string step_label(int64_t step);
 

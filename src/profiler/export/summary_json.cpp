@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "profiler/export/diagnosis_formats.h"
 #include "profiler/export/summary_formats.h"
 
 namespace glassine::profiler {
@@ -15,6 +16,14 @@ void write_list(TextBuffer& out, const std::vector<Item>& items, size_t indent, 
     out.spill();
   }
   out.add("]");
+}
+
+template <class Item, class Write>
+void write_objects(TextBuffer& out, const std::vector<Item>& items, Write write) {
+  write_list(out, items, 2, [&](const Item& item) {
+    JsonWriter json(out);
+    json.object([&] { write(item, json); });
+  });
 }
 
 void write_rank(const RankSummary& rank, const Strings& strings, TextBuffer& out) {
@@ -38,14 +47,27 @@ void write_rank(const RankSummary& rank, const Strings& strings, TextBuffer& out
 
 }  // namespace
 
+void write_diagnosis_members(const Diagnosis& diagnosis, TextBuffer& out) {
+  write_objects(out.add(",\n \"findings\": "), diagnosis.findings, write_finding);
+  write_list(out.add(",\n \"notes\": "), diagnosis.notes, 2,
+             [&](const std::string& note) { out.add(json_string(note)); });
+  write_objects(out.add(",\n \"diagnosis\": "), diagnosis.ranks,
+                [&](const RankDigest& rank, JsonWriter& json) {
+                  write_cluster_member(rank, diagnosis.cluster.ranks[&rank - diagnosis.ranks.data()],
+                                       diagnosis.cluster, json);
+                  write_rank_causes(rank, json);
+                });
+  write_objects(out.add(",\n \"collectives\": "), diagnosis.cluster.collectives, write_collective_row);
+}
+
 void write_summary_json(const Summary& summary, TextBuffer& out) {
   write_list(out.add("{\"format\": 1,\n \"ranks\": "), summary.ranks, 2,
              [&](const RankSummary& rank) { write_rank(rank, summary.strings, out); });
-  write_list(out.add(",\n \"findings\": [],\n \"warnings\": "), summary.warnings, 2,
-             [&](const Warning& warning) {
-               out.add(fmt::format(R"({{"code": "{}", "count": {}, "message": {}}})", warning.code,
-                                   warning.count, json_string(warning.message())));
-             });
+  write_diagnosis_members(summary.diagnosis, out);
+  write_list(out.add(",\n \"warnings\": "), summary.warnings, 2, [&](const Warning& warning) {
+    out.add(fmt::format(R"({{"code": "{}", "count": {}, "message": {}}})", warning.code, warning.count,
+                        json_string(warning.message())));
+  });
   out.add("}\n");
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "profiler/analysis/kernel_names.h"
+#include "profiler/export/diagnosis_formats.h"
 #include "profiler/export/summary_formats.h"
 #include "profiler/trace/number_set.h"
 
@@ -226,7 +227,8 @@ std::string summary_text(const Summary& summary) {
   const std::string times = summary.ranks.size() > 1
                                 ? rank_table(summary.ranks)
                                 : time_table(first, is_ours) + device_table(first.devices);
-  return facts(summary, is_ours) + times + kernel_table(summary) + host_table(summary, is_ours);
+  return facts(summary, is_ours) + diagnosis_text(summary.diagnosis) + times + kernel_table(summary) +
+         host_table(summary, is_ours);
 }
 
 }  // namespace glassine::profiler

@@ -285,7 +285,7 @@ class SeriesReader {
                       span.role == Role::op || span.role == Role::device);
     if (span.role == Role::op) ops_.push_back({event.slot.wide, row});
     if (!event.arguments.empty() && span.role == Role::op) {
-      if (const auto place = event.argument(Key::place); place && reading_.is_full())
+      if (const auto place = event.argument(Key::place); place)
         span.detail = sites_.placed(span.detail, *place);
       if (const auto forward = event.argument(Key::forward)) forwards_.push_back({*forward, row});
     } else if (!event.arguments.empty() && span.role == Role::device) {

@@ -52,6 +52,8 @@ void adopt_settings(const CaptureSettings& settings, Trace& trace, Warnings& war
   Origin& origin = trace.origin;
   if (origin.command.empty()) origin.command = text("command");
   if (origin.host.empty()) origin.host = text("host");
+  origin.cpus = id_setting(settings, "cpus").value_or(origin.cpus);
+  if (origin.cpu_set.empty()) origin.cpu_set = text("cpu_set");
   if (!origin.rank) origin.rank = id_setting(settings, setting::kRank);
   if (!origin.world_size) origin.world_size = id_setting(settings, setting::kWorldSize);
 

@@ -101,6 +101,11 @@ void describe(const Value& members, Trace& trace) {
   if (distributed["rank"].id()) trace.origin.rank = distributed["rank"].id();
   if (distributed["world_size"].id()) trace.origin.world_size = distributed["world_size"].id();
   if (!members["host_name"].text.empty()) trace.origin.host = members["host_name"].text;
+  if (const Value& processors = members["glassine_cpus"]; processors.is_object()) {
+    trace.origin.cpus = processors["cpus"].id().value_or(0);
+    trace.origin.threads = processors["threads"].id().value_or(0);
+    trace.origin.cpu_set = processors["cpu_set"].text;
+  }
   name_devices(members["deviceProperties"], trace);
   for (const Value& member : members.items) trace.metadata[member.key] = member.serialised();
 }

@@ -214,7 +214,7 @@ Trace load(std::span<const Recording> recordings, const LoadOptions& options, Wa
   options.advance(0);
   link_spans(trace, std::move(reading.links), warnings, options.threads);
   options.advance(0);
-  if (recordings.front().family == Family::capture && reading.is_full()) hand_down_places(trace);
+  if (recordings.front().family == Family::capture) hand_down_places(trace);
   collect_steps(trace);
   check_instants(trace, warnings);
   find_process(trace);

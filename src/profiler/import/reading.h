@@ -15,7 +15,7 @@ inline constexpr WarningKind kUnpaired{
     "a begin became instants."};
 
 enum class Depth : uint8_t {
-  summary,  // Only what a summary needs: no arguments, shapes, stacks, counters or backward links.
+  summary,  // Only what a summary needs: no arguments, counters or backward links.
   full,
 };
 

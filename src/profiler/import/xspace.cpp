@@ -218,7 +218,7 @@ class PlaneReader {
       if (stat.name == "correlation_id" && integer)
         lanes_.correlated.push_back({*integer, reading_.trace.spans.size()});
       const auto key = std::ranges::find(kFieldKeys, stat.name, &FieldKey::key);
-      if (key != kFieldKeys.end() && (key->classifies || reading_.is_full()))
+      if (key != kFieldKeys.end() && (is_in_summary(key->field) || reading_.is_full()))
         detail.set(key->field, reading_.intern(stat.value));
       // Names with a leading underscore are the profiler's own bookkeeping.
       if (!reading_.is_full() || stat.name.starts_with('_')) continue;

@@ -22,7 +22,6 @@ enum class Field : uint8_t {
   mix_blocks,
   hf32,
   context,
-  metrics,  // The values under `Trace::metric_names`, each ending in a tab.
   // Kernels and operators.
   input_shapes,
   input_dtypes,
@@ -30,6 +29,7 @@ enum class Field : uint8_t {
   output_shapes,
   output_dtypes,
   output_formats,
+  constants,  // Of a convolution or an attention: the values of the inputs that are no tensors.
   flops,
   bytes,
   grid,
@@ -59,8 +59,26 @@ enum class Field : uint8_t {
   link,
   source_rank,
   target_rank,
+  // From here on, no argument of a trace event gives them.
+  metrics,  // The values under `Trace::metric_names`, each ending in a tab.
 };
-constexpr size_t kFieldCount = static_cast<size_t>(Field::target_rank) + 1;
+constexpr size_t kKeyedFieldCount = static_cast<size_t>(Field::metrics), kFieldCount = kKeyedFieldCount + 1;
+
+// A summary reads the fields that say what a span is and that findings need.
+inline bool is_in_summary(Field field) {
+  switch (field) {
+    case Field::model:
+    case Field::task:
+    case Field::context:
+    case Field::grid:
+    case Field::block:
+    case Field::node:
+    case Field::metrics:
+      return false;
+    default:
+      return true;
+  }
+}
 
 enum class DetailId : uint32_t { none = 0 };
 

@@ -11,16 +11,15 @@ namespace glassine::profiler {
 struct FieldKey {
   std::string_view key;
   Field field;
-  bool classifies = false;  // It decides what a span is, so even a summary needs it.
 };
 
 // A field's first key is the one that we write.
 constexpr auto kFieldKeys = std::to_array<FieldKey>({
-    {"OP Type", Field::op_type, true},
-    {"type", Field::op_type, true},
-    {"op", Field::op_type, true},
+    {"OP Type", Field::op_type},
+    {"type", Field::op_type},
+    {"op", Field::op_type},
     {"Accelerator Core", Field::core},
-    {"Task Type", Field::task_type, true},
+    {"Task Type", Field::task_type},
     {"Model Id", Field::model},
     {"Task Id", Field::task},
     {"OP State", Field::state},
@@ -35,6 +34,7 @@ constexpr auto kFieldKeys = std::to_array<FieldKey>({
     {"Output Dims", Field::output_shapes},
     {"Output type", Field::output_dtypes},
     {"Output Formats", Field::output_formats},
+    {"Concrete Inputs", Field::constants},
     {"FLOPs", Field::flops},
     {"flops", Field::flops},
     {"Bytes", Field::bytes},
@@ -45,9 +45,9 @@ constexpr auto kFieldKeys = std::to_array<FieldKey>({
     {"Call stack", Field::stack},
     {"fullname", Field::node},
     {"name", Field::node},
-    {"hlo_op", Field::hlo_op, true},
-    {"step_num", Field::step, true},
-    {"Iteration ID", Field::step, true},
+    {"hlo_op", Field::hlo_op},
+    {"step_num", Field::step},
+    {"Iteration ID", Field::step},
     {"level", Field::level},
     {"Cell Path", Field::cell},
     {"Source Line", Field::source},

@@ -73,6 +73,10 @@ struct Origin {
   std::string host, command;
   int64_t process_id = kUnknown;
   bool is_derived = false;  // We wrote it from another trace.
+  // How many CPUs the process could use and which, and its threads for kernels. Each is 0 or empty if
+  // unknown.
+  int32_t cpus = 0, threads = 0;
+  std::string cpu_set;
 };
 
 // What a capture asks of its analysis.

@@ -93,6 +93,7 @@ class Optimizer:
 
 
 _C = SimpleNamespace()
+get_num_threads = int
 nn, optim = SimpleNamespace(Module=Module), SimpleNamespace(Optimizer=Optimizer)
 version = SimpleNamespace(xpu=DEVICE)  # The one kind of build that needs no driver's file.
 distributed = SimpleNamespace(is_available=bool)

@@ -24,7 +24,7 @@ std::string flatten(std::string_view array, char separator) {
     } else if (is_bracket) {
       depth += c == '[' ? 1 : -1;
       if (depth > (c == '[' ? 2 : 1)) flat += c;
-    } else {
+    } else if (is_in_string || !is_space(c)) {
       flat += c == ',' && depth == 1 && !is_in_string ? separator : c;
     }
   }
@@ -122,7 +122,8 @@ class EventCollector::Sink final : public BatchSink {
       Detail translated;
       pools_.details[id].for_each([&](Field field, StringId value) {
         const std::string_view raw = pools_.strings[value];
-        const bool has_tensors = field == Field::input_shapes || field == Field::input_dtypes;
+        const bool has_tensors =
+            field == Field::input_shapes || field == Field::input_dtypes || field == Field::constants;
         const bool is_array =
             raw.starts_with('[') && (has_tensors || field == Field::grid || field == Field::block);
         translated.set(field,

@@ -46,8 +46,7 @@ class ArgumentKeys {
  public:
   explicit ArgumentKeys(bool reads_everything) {
     for (const FieldKey& entry : kFieldKeys) {
-      if (reads_everything || entry.classifies || entry.key == "Bytes")
-        add(entry.key, EventTokens::slot(entry.field));
+      if (reads_everything || is_in_summary(entry.field)) add(entry.key, EventTokens::slot(entry.field));
     }
     const auto add_extra = [this](std::string_view key, Extra extra) { add(key, EventTokens::slot(extra)); };
     for (const char* key : {"correlation", "correlation_id", "connection_id"})
@@ -214,13 +213,21 @@ class EventParser::Walker {
     at = for_each_member(at, [this](const char* key, Cursor value) __attribute__((always_inline)) {
       const int slot = keys_.slot_of(key);
       if constexpr (kEverything) return copy_argument(value, slot);
-      return slot < 0 ? skip(value, 2) : keep(value, 2, slot);
+      if (slot < 0) return skip(value, 2);
+      return text_[*value] == '[' ? keep_array(value, slot) : keep(value, 2, slot);
     });
     if constexpr (kEverything) {
       if (tokens_.pattern.back() == ',') tokens_.pattern.pop_back();
       tokens_.pattern += '}';
     }
     return at;
+  }
+
+  // With its white space.
+  Cursor keep_array(Cursor at, int slot) {
+    const Cursor next = skip_other(at, 2);
+    if (next != nullptr) tokens_.set(slot, {text_ + *at, next[-1] + 1 - *at});
+    return next;
   }
 
   // Appends the member to the pattern, without white space.

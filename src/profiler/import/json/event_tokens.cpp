@@ -31,7 +31,11 @@ StringId intern_lane(Token pid, Token tid, Strings& lanes) {
 }
 
 DetailId intern_detail(const EventTokens& tokens, Pools& pools) {
-  const uint64_t fields = tokens.present & ((uint64_t{1} << kFieldCount) - 1);
+  constexpr uint64_t kConstants = uint64_t{1} << EventTokens::slot(Field::constants);
+  uint64_t fields = tokens.present & ((uint64_t{1} << kKeyedFieldCount) - 1);
+  // Those of other operators, such as an optimizer's step size, can differ at every call.
+  if ((fields & kConstants) != 0 && !contains_any(tokens[Member::name], {"convolution", "attention"}))
+    fields &= ~kConstants;
   if (fields == 0) return DetailId::none;
   Detail detail;
   for (uint64_t rest = fields; rest != 0; rest &= rest - 1) {

@@ -38,7 +38,7 @@ using Token = std::string_view;
 
 struct EventTokens {
   static constexpr size_t slot(Field field) { return static_cast<size_t>(field); }
-  static constexpr size_t slot(Extra extra) { return kFieldCount + static_cast<size_t>(extra); }
+  static constexpr size_t slot(Extra extra) { return kKeyedFieldCount + static_cast<size_t>(extra); }
   static constexpr size_t slot(Member member) {
     return slot(Extra::device) + 1 + static_cast<size_t>(member);
   }
@@ -62,8 +62,6 @@ struct EventTokens {
   std::vector<int64_t> integers;
   std::vector<std::pair<Token, Token>> scalars;
 };
-static_assert(EventTokens::slot(Member::kind) < 64);
-
 static_assert(EventTokens::slot(Member::kind) < 64);
 
 // `end` is that of the text in which the event stands.

@@ -72,7 +72,7 @@ class AscendDatabaseReader {
 
     // `names` holds the text of the column's ids; without it, the cell is the text.
     Fields& add(Field field, Words columns, const StringTable* names = nullptr) {
-      if (reader_.reading_.is_full() || field == Field::op_type)
+      if (reader_.reading_.is_full() || is_in_summary(field))
         entries_.push_back({field, rows_.column(columns), names});
       return *this;
     }
@@ -314,7 +314,7 @@ class AscendDatabaseReader {
 
   std::unordered_map<int64_t, StringId> read_stacks() {
     std::map<std::pair<int64_t, int64_t>, StringId> frames;
-    Rows rows(database_, reading_.is_full() ? "PYTORCH_CALLCHAINS" : "");
+    Rows rows(database_, "PYTORCH_CALLCHAINS");
     for (const int id = rows.column({"id"}), frame = rows.column({"stack"}),
                    depth = rows.column({"stackdepth"});
          rows.next();)

@@ -32,9 +32,6 @@ class KernelTableReader {
     const auto keep = [this](Field field, Words names) { fields_.emplace_back(field, table_.column(names)); };
     keep(Field::op_type, {"type", "optype"});
     keep(Field::core, {"acceleratorcore", "tasktype", "kerneltype"});
-    if (!reading.is_full()) return;
-    keep(Field::model, {"modelid"});
-    keep(Field::task, {"taskid"});
     keep(Field::state, {"opstate"});
     keep(Field::blocks, {"blockdim", "blocknum"});
     keep(Field::mix_blocks, {"mixblockdim", "mixblocknum"});
@@ -45,9 +42,12 @@ class KernelTableReader {
     keep(Field::output_shapes, {"outputshapes"});
     keep(Field::output_dtypes, {"outputdatatypes"});
     keep(Field::output_formats, {"outputformats"});
-    keep(Field::context, {"contextid"});
     keep(Field::flops, {"flops"});
     keep(Field::bytes, {"bytes"});
+    if (!reading.is_full()) return;
+    keep(Field::model, {"modelid"});
+    keep(Field::task, {"taskid"});
+    keep(Field::context, {"contextid"});
     find_metrics();
   }
 

@@ -16,10 +16,12 @@ from pathlib import Path
 import numpy as np
 
 import analysis
+import compiling
 import diagnosis
 import glassine as gs
 import model_rows
 import recording
+import tile
 from mlp import BATCH, CONTENDERS, SIZES
 from workers import ROOT, THREAD_COUNTS, Row, Worker, held_to, verdict
 
@@ -127,6 +129,8 @@ def span() -> Iterator[Row]:
 BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "mlp": mlp,
     **model_rows.BENCHMARKS,
+    **compiling.BENCHMARKS,
+    "tile": tile.rows,
     "coverage": coverage,
     "span": span,
     "recording": recording.rows,

@@ -96,7 +96,7 @@ class Declaration:
     ) -> None:
         import inspect  # Slow to import, and rarely needed.
 
-        self._function = getattr(function, "__qualname__", type(function).__qualname__)
+        self._function = getattr(inspect.unwrap(function), "__qualname__", type(function).__qualname__)
         parameters = inspect.signature(function).parameters.values()
         names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
         if len(by_position) > len(names) and not any(p.kind == p.VAR_POSITIONAL for p in parameters):

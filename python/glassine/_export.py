@@ -153,9 +153,9 @@ def _tensors_in(result: Any) -> Iterator[Tensor]:
 
 
 @contextlib.contextmanager
-def _attributes_kept(net: Callable[..., Any]) -> Iterator[None]:
+def _attributes_kept(owner: Cell) -> Iterator[None]:
     """A recorded call computes nothing, so the cells must not keep what it makes, as a cache would."""
-    kept = [(cell, dict(vars(cell))) for _, cell in net.cells_and_names()] if isinstance(net, Cell) else []
+    kept = [(cell, dict(vars(cell))) for _, cell in owner.cells_and_names()]
     try:
         yield
         for cell, attributes in kept:
@@ -204,16 +204,18 @@ def export(
         for own, name in zip(described, input_names, strict=True):
             own.name = name
     _free_axes(described, {} if dynamic_axes is None else dynamic_axes)
+    # A cell's method has its weights, and a plain function none with names.
+    owner = next(own for own in (net, getattr(net, "__self__", None), Cell()) if isinstance(own, Cell))
 
     def call(tensors: list[Tensor]) -> list[Tensor]:
-        with _attributes_kept(net):
+        with _attributes_kept(owner):
             return list(_tensors_in(net(*_filled(tuple(arguments), iter(tensors)))))
 
     _core.export_graph(
         path,
         call,
         list(_ports(described)),
-        list(net._saved_tensors()) if isinstance(net, Cell) else [],
+        list(owner._saved_tensors()),
         _names("output_names", output_names),
         bool(external_data),
     )

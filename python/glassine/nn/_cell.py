@@ -94,8 +94,6 @@ class Cell(CellBase):
         super().__delattr__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if self.__dict__.get(name, _unimplemented) is not value:
-            _core.outdate_replays()
         if isinstance(value, Parameter):
             if value.name == "Parameter":
                 value.name = self._name_prefix + name
@@ -113,7 +111,10 @@ class Cell(CellBase):
             self._name_child(name, value)
         elif name == "bprop":
             self._has_extras = True
+        before = self.__dict__.get(name, _unimplemented)
         super().__setattr__(name, value)
+        if self.__dict__.get(name, _unimplemented) is not before:
+            _core.outdate_replays()
 
     def _name_child(self, name: str, child: "Cell") -> None:
         if self._auto_prefix:

@@ -17,12 +17,12 @@ if TYPE_CHECKING:
 
 def zeros_like(input: Tensor, *, dtype: DTypeLike | None = None) -> Tensor:
     """Zeros in the shape of `input`."""
-    return full_like(input, 0, dtype=dtype)
+    return _core.zeros(input.shape, dtype=input.dtype if dtype is None else dtype)
 
 
 def ones_like(input: Tensor, *, dtype: DTypeLike | None = None) -> Tensor:
     """Ones in the shape of `input`."""
-    return full_like(input, 1, dtype=dtype)
+    return _core.ones(input.shape, dtype=input.dtype if dtype is None else dtype)
 
 
 def full_like(input: Tensor, fill_value: Operand, *, dtype: DTypeLike | None = None) -> Tensor:

@@ -26,9 +26,11 @@ struct Settings {
   uint64_t dumping_function = 0;  // It would leave no dump if it used another's graph.
   const LaunchMode* mode = nullptr;
 
-  explicit Settings(const Function* function) : threads(runtime::get_num_threads()) {
+  explicit Settings(const Origin& origin) : threads(runtime::get_num_threads()) {
+    const Function* function = origin.function;
     if (!function) return;
-    compiler = uint64_t{function->passes} << 2 | uint64_t{function->generalises} << 1 | 1;
+    compiler = uint64_t{function->passes} << 3 | uint64_t{origin.foresight != nullptr} << 2 |
+               uint64_t{function->generalises} << 1 | 1;
     dumping_function = function->dump_folder.empty() ? 0 : function->number;
     mode = launch_mode();
   }
@@ -42,7 +44,7 @@ class GraphCache {
  public:
   const Runnable& get(const Record& record, const Origin& origin) {
     const RecordWords words = record.words();
-    const Settings settings(origin.function);
+    const Settings settings(origin);
     const uint64_t hash = XXH3_64bits(words.data(), words.size_bytes()) ^ settings.hash();
     const Entry* found = entries_.find(hash);
     if (found && found->settings == settings && std::ranges::equal(*found->runnable.words, words))

@@ -1,5 +1,6 @@
 #include "runtime/graph/graph_compiler.h"
 
+#include <bit>
 #include <chrono>
 
 #include "base/fail.h"
@@ -76,7 +77,7 @@ std::string GraphCompiler::reason_to_compile(const Family& family, const SharedW
 
 Runnable GraphCompiler::compile(const SharedWords& words, const Origin& origin, const LaunchMode* mode) {
   const Function& function = *origin.function;
-  const uint64_t key = key_of(function, structure_of(*words));
+  const uint64_t key = key_of(function, structure_of(*words) ^ std::bit_cast<uintptr_t>(mode));
   const Family* known = families_.find(key);
   Family family = known ? *known : Family();
   for (const Member& member : family) {

@@ -86,7 +86,7 @@ Replays::Outcome Replays::capture(const Request& request, std::vector<int64_t> k
     oldest = std::move(known_.front().second);
     known_.erase(known_.begin());
   }
-  if (epoch == epoch_) known_.emplace_back(std::move(key), replay);
+  if (epoch == epoch_ && !key.empty()) known_.emplace_back(std::move(key), replay);
   return outcome;
 }
 
@@ -101,8 +101,10 @@ Replays::Outcome Replays::call(const Request& request) {
     if (!reason.empty()) function_.note_rerun(reason);
     return capture(request, std::move(key));
   }
-  if (!replay->suits(request.arguments))
-    return run_plainly(request, "it writes to memory that an argument or NumPy shares");
+  if (!replay->suits(request.arguments)) {
+    function_.note_rerun("it writes to memory that an argument or NumPy shares");
+    return capture(request, {});
+  }
   function_.note_call(true);
   return replay->run(function_, request);
 }

@@ -34,6 +34,7 @@ class Replays {
  private:
   std::shared_ptr<const Replay> find(const std::vector<int64_t>& key, std::string_view& reason_for_none);
   Outcome run_plainly(const Request& request, std::string_view reason);
+  // With an empty key, the replay is not kept.
   Outcome capture(const Request& request, std::vector<int64_t> key);
 
   Function function_;

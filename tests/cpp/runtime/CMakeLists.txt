@@ -1,4 +1,5 @@
-add_executable(glassine_runtime_tests api_test.cpp graph_test.cpp kernel_test.cpp layers_test.cpp onnx_test.cpp)
+add_executable(glassine_runtime_tests
+  api_test.cpp graph_test.cpp jit_test.cpp kernel_test.cpp layers_test.cpp onnx_test.cpp)
 target_link_libraries(glassine_runtime_tests PRIVATE
   glassine_runtime glassine_runtime_headers glassine_warnings GTest::gtest_main)
 target_compile_definitions(glassine_runtime_tests PRIVATE GLASSINE_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")

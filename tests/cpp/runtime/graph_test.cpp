@@ -6,6 +6,7 @@
 #include "runtime/graph/executable.h"
 #include "runtime/graph/record.h"
 #include "runtime/ops/op.h"
+#include "runtime/passes/verifier.h"
 
 namespace glassine::graph {
 namespace {
@@ -77,6 +78,28 @@ TEST(Graph, AChainOfProductsNeedsTwoBuffers) {
   const Executable executable(schedule(record.lower()));
   EXPECT_EQ(executable.launch_count(), 10);
   EXPECT_EQ(executable.arena_bytes(), 2 * 16 * 16 * 4);
+}
+
+TEST(Verifier, RejectsWhatAFaultyPassWouldLeave) {
+  Record record;
+  const ValueId matrix = input(record, {16, 16}, 0);
+  const ValueId square = call(record, "matmul", {matrix, matrix});
+  record.add_output(call(record, "matmul", {call(record, "matmul", {square, matrix}), square}));
+
+  Graph graph = record.lower();
+  verify(graph, "lower");
+  graph.nodes.back().arguments[0] = static_cast<NodeId>(graph.nodes.size()) - 1;
+  EXPECT_THROW(verify(graph, "cse"), Error);
+
+  Program program = schedule(record.lower());
+  ArenaPlan plan = plan_arena(program, {});
+  verify(program, plan);
+  std::ranges::fill(plan.offsets, 0);
+  EXPECT_THROW(verify(program, plan), Error);
+
+  verify(program, "fuse");
+  std::swap(program.steps[0], program.steps[1]);
+  EXPECT_THROW(verify(program, "fuse"), Error);
 }
 
 TEST(Allocator, ReusesAlignedBlocksAndWastesAnEighthAtMost) {

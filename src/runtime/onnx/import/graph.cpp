@@ -128,6 +128,7 @@ struct Graph::Plan {
   Tensors run(const Tensors& inputs, const Tensors& given_weights) const;
 
   Model model;
+  detail::JitState compiled{{.name = "GraphCell"}};
   std::unordered_map<std::string, Slot> slots;
   std::vector<Held> start;  // What each slot holds before a run.
   std::vector<Step> steps;
@@ -264,9 +265,9 @@ Tensors Graph::operator()(const Tensors& inputs, const Tensors& weights) const {
   check_inputs(plan_->model, inputs);
   if (!weights.empty() && weights.size() != plan_->weights.size())
     fail({"GraphCell", "weights", std::to_string(weights.size()), std::to_string(plan_->weights.size())});
-  static const auto compiled =
-      jit([](const Plan& plan, const Tensors& x, const Tensors& w) { return plan.run(x, w); }, "GraphCell");
-  return compiled(*plan_, inputs, weights);
+  Tensors results;
+  plan_->compiled.run([&] { results = plan_->run(inputs, weights); });
+  return results;
 }
 
 }  // namespace glassine::onnx

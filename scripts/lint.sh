@@ -25,5 +25,5 @@ echo "tsc"
 tsc -p web
 echo "clang-tidy"
 sources '*.c' '*.cpp' | xargs -0 -n 1 -P "$(nproc)" \
-  clang-tidy-19 -p build --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument \
+  clang-tidy-22 -p build --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument \
   --extra-arg=-fno-caret-diagnostics

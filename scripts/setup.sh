@@ -11,7 +11,7 @@ case "${1:-}" in
               libgmock-dev libbenchmark-dev dataset-fashion-mnist time zstd chromium)
     group=test ;;
   lint)
-    packages=(clang-format-19 clang-tidy-19 libomp-19-dev node-typescript)
+    packages=(clang-format-19 clang-tidy-22 libomp-22-dev node-typescript)
     group=lint ;;
   *)
     echo "usage: $0 build|lint" >&2

@@ -127,12 +127,13 @@ class Compiled {
 // only noted; they then run as one fused graph, which is compiled when that sequence of ops is new. Reading a
 // tensor's value in the body runs what is pending.
 template <class Function>
-Compiled<Function> jit(Function function, JitOptions options) {
+Compiled<Function> jit(Function function, JitOptions options = {}) {
   return {std::move(function), std::move(options)};
 }
 
-template <class Function>
-Compiled<Function> jit(Function function, const std::string& name = "function") {
+// The name's type is deduced, or GCC would find {.name = "f", .fullgraph = true} to fit a string too.
+template <class Function, std::convertible_to<std::string> Name>
+Compiled<Function> jit(Function function, const Name& name) {
   return {std::move(function), {.name = name}};
 }
 

@@ -121,7 +121,7 @@ def plant(fault: str, job: Job) -> Callable[[int], object]:
 
     faults: dict[str, Callable[[int], object]] = {
         "host_pause": lambda step: time.sleep(PAUSE_SECONDS),
-        "tiny_operators": lambda step: [small.view(2, 2) for _ in range(300)],
+        "tiny_operators": lambda step: [small + 1 for _ in range(2000)],
         "garbage_collection": lambda step: gc.collect(),
         "recompilation": job.recompile,
         "copies": lambda step: job.copy(large),

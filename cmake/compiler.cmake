@@ -42,6 +42,24 @@ else()
   set(GLASSINE_COMMAND_DIR bin)
 endif()
 
+# Compiles the sources of each folder in batches, since parsing the same headers would take most of a build.
+# So the private names of one folder's files must differ.
+function(glassine_batch_sources target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # GCC takes a batch's sources for headers.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR}/src)
+    string(MAKE_C_IDENTIFIER ${folder} folder)
+    list(LENGTH in_${folder} earlier)
+    list(APPEND in_${folder} ${source})
+    math(EXPR batch "${earlier} / 8")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder}_${batch})
+  endforeach()
+endfunction()
+
 # Gives `target` an include folder that holds only src/<layer>, so that "layer/file.h" resolves for
 # the targets that link it and for no other.
 function(glassine_layer target layer)

@@ -24,6 +24,11 @@ echo "mypy"
 echo "tsc"
 tsc -p web
 echo "clang-tidy"
-sources '*.c' '*.cpp' | xargs -0 -n 1 -P "$(nproc)" \
+# Sources that are compiled in batches are checked in those too, which is several times as fast.
+mapfile -t batches < <(sed -n 's|^ *"file": "\(.*/Unity/.*\)",\?$|\1|p' build/compile_commands.json)
+{
+  printf '%s\0' "${batches[@]}"
+  sources '*.c' '*.cpp' | grep -zvxFf <(sed -n "s|^#include \"$(pwd -P)/\(.*\)\"|\1|p" "${batches[@]}")
+} | xargs -0 -n 1 -P "$(nproc)" \
   clang-tidy-22 -p build --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-ignored-optimization-argument \
   --extra-arg=-fno-caret-diagnostics

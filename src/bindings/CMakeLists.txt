@@ -4,6 +4,7 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE ${sources})
 glassine_layer(_core bindings)
+glassine_batch_sources(_core)
 target_link_libraries(_core PRIVATE glassine_runtime glassine_runtime_headers)
 target_compile_definitions(_core PRIVATE GLASSINE_VERSION="${PROJECT_VERSION}")
 # GCC 12 sees an uninitialised value in every std::optional that nanobind fills.

@@ -10,7 +10,7 @@ nb::dict as_dict(const Op& op) {
                                       "fraction", "truth",    "index", "count"};
   constexpr const char* kPrecisions[] = {"any", "low", "full"};
   nb::dict arguments;
-  for (const Argument& argument : op.arguments) {
+  for (const auto& argument : op.arguments) {
     if (!argument.name.empty())
       arguments[nb::cast(argument.name)] = kDomains[static_cast<size_t>(argument.domain)];
   }

@@ -82,7 +82,7 @@ TileKernel make_kernel(const std::string& name, std::vector<std::string> paramet
   return {&tiles::make_kernel(name, std::move(parameters), std::move(program))};
 }
 
-void call(const TileKernel& self, const Tensors& arguments, nb::handle gradient) {
+void call_kernel(const TileKernel& self, const Tensors& arguments, nb::handle gradient) {
   tiles::call(*self.kernel, arguments, [&]() -> CustomGradient {
     return [held = Held(gradient)](const Tensors& inputs, const Tensors& results, const Tensors& grads) {
       return tensors_in(nb::tuple(held.get()(tuple_of(inputs), tuple_of(results), tuple_of(grads))));
@@ -114,7 +114,7 @@ nb::list tiles_of(const TileKernel& self) {
 void bind_tile(nb::module_& module) {
   nb::class_<TileKernel>(module, "TileKernel")
       .def_static("make", make_kernel)
-      .def("call", call)
+      .def("call", call_kernel)
       .def(
           "written",
           [](const TileKernel& self) {

@@ -22,6 +22,7 @@ add_executable(glassine_cli ${sources})
 target_include_directories(glassine_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 set_target_properties(glassine_cli PROPERTIES OUTPUT_NAME glassine)
 glassine_layer(glassine_cli cli)
+glassine_batch_sources(glassine_cli)
 target_link_libraries(glassine_cli PRIVATE
   glassine_profiler glassine_profiler_headers glassine_base glassine_base_headers glassine_recorder_headers
   glassine_host_sampler CLI11::CLI11)

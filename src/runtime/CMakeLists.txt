@@ -16,6 +16,7 @@ add_library(glassine_runtime SHARED ${sources})
 add_library(glassine::glassine ALIAS glassine_runtime)
 set_target_properties(glassine_runtime PROPERTIES OUTPUT_NAME glassine)
 glassine_layer(glassine_runtime runtime)
+glassine_batch_sources(glassine_runtime)
 target_link_libraries(glassine_spin_bound PRIVATE glassine_runtime_headers glassine_warnings)
 target_link_libraries(glassine_runtime_headers INTERFACE glassine_base_headers glassine_recorder_headers)
 target_link_libraries(glassine_runtime

@@ -170,7 +170,7 @@ def test_flops_of_the_worked_example():
     assert gs.flops_collection() == (9_216_000,) * 4 + (False,)
     again = gs.jit(gs.grad(lambda x, weight: gs.recompute(ops.matmul, x, weight), (0, 1)))
     for rows in (16, 32):
-        again(x[:rows], weight)
+        again(ops.ones((rows, 400)), weight)
     assert gs.flops_collection() == (9_216_000, 12_288_000) * 2 + (True,)
 
 

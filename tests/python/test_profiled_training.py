@@ -57,7 +57,9 @@ def test_the_tables_hold_every_launch_in_its_step(tmp_path, wrap):
         '"8,20;20,30;30"' if wrap else '"8,20;20,30"',
         '"8,30"',
     )
-    assert (int(first["FLOPs"]), int(first["Bytes"])) == (2 * 8 * 20 * 30, 4 * (8 * 20 + 20 * 30 + 8 * 30))
+    bias = 30 if wrap else 0
+    assert int(first["FLOPs"]) == 2 * 8 * 20 * 30 + 8 * bias
+    assert int(first["Bytes"]) == 4 * (8 * 20 + 20 * 30 + 8 * 30 + bias)
 
 
 def test_the_programs_own_marks_replace_the_optimizers(tmp_path):

@@ -86,7 +86,7 @@ Table counter_statistic_table(const Trace& trace, const StepIndex& /*steps*/) {
       .take();
 }
 
-constexpr auto kTables = std::to_array<CaptureTable>({
+constexpr auto kCaptureTables = std::to_array<CaptureTable>({
     {"l2_cache.csv", l2_cache_table},
     {"markers.csv", markers_table},
     {"compilations.csv", compilations_table},
@@ -96,6 +96,6 @@ constexpr auto kTables = std::to_array<CaptureTable>({
 
 }  // namespace
 
-std::span<const CaptureTable> capture_tables() { return kTables; }
+std::span<const CaptureTable> capture_tables() { return kCaptureTables; }
 
 }  // namespace glassine::profiler

@@ -10,7 +10,7 @@
 namespace glassine::profiler {
 namespace {
 
-constexpr size_t kColumns = 80;
+constexpr size_t kWrapColumn = 80;
 
 // Such as "data loading 40%, computing 35%", largest first.
 std::string shares_text(const CauseTimes& times, double step_ns) {
@@ -59,8 +59,8 @@ std::string wrapped(std::string_view text, size_t indent) {
   size_t column = start;
   bool is_first = true;
   for (const std::string_view given : split(text.substr(start), ' ')) {
-    const std::string word = shorten(given, kColumns - indent);
-    const bool fits = column + (is_first ? 0 : 1) + display_width(word) <= kColumns;
+    const std::string word = shorten(given, kWrapColumn - indent);
+    const bool fits = column + (is_first ? 0 : 1) + display_width(word) <= kWrapColumn;
     const std::string gap = !fits ? '\n' + std::string(indent, ' ') : is_first ? "" : " ";
     column = (fits ? column + gap.size() : indent) + display_width(word);
     lines.append(gap).append(word);

@@ -140,6 +140,7 @@ Executable::Executable(const Program& program, std::span<const int64_t> symbols,
 // Large launches use every thread already, so they go first and alone.
 void Executable::group_launches(const std::vector<int32_t>& waves) {
   std::vector<std::tuple<int32_t, bool, size_t>> order;
+  order.reserve(launches_.size());
   for (size_t i = 0; i < launches_.size(); ++i)
     order.emplace_back(waves[i], launches_[i].description.threads == 1, i);
   std::ranges::sort(order);

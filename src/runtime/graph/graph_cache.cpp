@@ -16,8 +16,7 @@ namespace {
 
 // An executable's memory grows with its record. The bound is some thousands of eager ops, or some hundreds of
 // whole training steps of a small model.
-constexpr size_t kWordsPerEntry = 200;
-constexpr size_t kMostWords = size_t{1} << 20;
+constexpr size_t kMostCachedWords = size_t{1} << 20;
 
 // All that decides an executable besides its record.
 struct Settings {
@@ -67,7 +66,7 @@ class GraphCache {
     return {words, Executable(schedule(record.lower()))};
   }
 
-  Recent<Entry> entries_{kMostWords};
+  Recent<Entry> entries_{kMostCachedWords};
   GraphCompiler compiler_;
 };
 

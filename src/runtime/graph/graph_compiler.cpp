@@ -14,7 +14,6 @@ namespace glassine::graph {
 namespace {
 
 constexpr size_t kMostMembers = 4, kMostSamples = 8;
-constexpr size_t kWordsPerEntry = 200;
 
 uint64_t key_of(const Function& function, uint64_t detail) {
   return function.number * 0x9E3779B97F4A7C15 ^ detail;
@@ -62,9 +61,9 @@ std::string GraphCompiler::reason_to_compile(const Family& family, const SharedW
   const auto shared_words = [&](const SharedWords& other) {
     return std::ranges::mismatch(*words, *other).in1 - words->begin();
   };
-  const SharedWords closest = !family.empty()  ? family.back().samples.back()
-                              : latest.empty() ? nullptr
-                                               : *std::ranges::max_element(latest, {}, shared_words);
+  const std::vector<SharedWords>& earlier = family.empty() ? latest : family.back().samples;
+  const SharedWords closest =
+      earlier.empty() ? nullptr : *std::ranges::max_element(earlier, {}, shared_words);
   latest.resize(std::min(latest.size(), kMostMembers));
   latest.insert(latest.begin(), words);
   latest_.insert(key, latest, latest.size() * (words->size() + kWordsPerEntry));

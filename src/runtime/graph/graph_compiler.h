@@ -8,6 +8,9 @@
 
 namespace glassine::graph {
 
+// What an entry of a cache of graphs weighs besides its record.
+constexpr size_t kWordsPerEntry = 200;
+
 // For one thread.
 class GraphCompiler {
  public:

@@ -14,7 +14,7 @@ namespace glassine::kernel {
 namespace {
 
 constexpr int64_t kBlockRows = 64;
-constexpr double kFlopsPerThread = 2e5;
+constexpr double kAttentionFlopsPerThread = 2e5;
 
 // Rows of adjacent elements.
 template <class T>
@@ -62,7 +62,7 @@ class Attention final : public Routine {
         kernels_(dtype_of<T>(), {is_causal_, attributes[1] != 0, attributes[2] != 0},
                  operands[kMask].layout.strides[3], is_backward_) {
     onednn::engine();  // It holds oneDNN to our instruction set.
-    const int64_t wanted = threads_for(static_cast<double>(flops()), kFlopsPerThread);
+    const int64_t wanted = threads_for(static_cast<double>(flops()), kAttentionFlopsPerThread);
     threads_ = static_cast<int>(std::clamp<int64_t>(shape(kQuery)[0] * heads_, 1, wanted));
   }
 
@@ -190,15 +190,15 @@ bool has_dense_rows(size_t input, const SymbolicLayout& layout) {
   return (layout.strides[3] == 1 || length == 1) && (layout.shape[1] == 1 || !is_less(step, length));
 }
 
-std::unique_ptr<const Routine> bind(Arrays operands, const Shape& attributes) {
+std::unique_ptr<const Routine> bind_attention(Arrays operands, const Shape& attributes) {
   return (operands[0].dtype == DType::float32 ? bind_as<Attention<float>>
                                               : bind_as<Attention<double>>)(operands, attributes);
 }
 
 }  // namespace
 
-constexpr RoutineKind kAttention{"attention", recorder::Engine::matrix, has_dense_rows, bind};
+constexpr RoutineKind kAttention{"attention", recorder::Engine::matrix, has_dense_rows, bind_attention};
 constexpr RoutineKind kAttentionBackward{"attention_backward", recorder::Engine::matrix, has_dense_rows,
-                                         bind};
+                                         bind_attention};
 
 }  // namespace glassine::kernel

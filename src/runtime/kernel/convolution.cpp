@@ -15,8 +15,6 @@ namespace {
 using onednn::Format;
 using onednn::Primitive;
 
-constexpr double kFlopsPerThread = 5e5;
-
 // The three arrays of a convolution. Each routine computes one from the other two.
 enum Role : uint8_t { kSource, kWeight, kDestination };
 

@@ -55,7 +55,7 @@ constexpr std::array kScaledErfc64{
     -0.011639553423325028, 0.0627884028228758,   -0.08750447464850693,  0.0645858846712917,
     0.022848039943756848,  -0.1855276531714893,  0.42718584741396015,   0.25539567631050575};
 
-struct Format {
+struct FloatFormat {
   int mantissa_bits;
   int bias;
   double ln2_high, ln2_low;  // The first is short, so that its product with an exponent is exact.
@@ -64,30 +64,30 @@ struct Format {
   std::span<const double> exp, log, tanh, erf;
 };
 
-constexpr Format kFloat32{23,
-                          127,
-                          0x1.63p-1,
-                          -2.1219444005469058e-4,
-                          -104,
-                          89,
-                          std::bit_cast<uint32_t>(std::numbers::sqrt2_v<float> / 2),
-                          kExp32,
-                          kLog32,
-                          kTanh32,
-                          kErf32};
-constexpr Format kFloat64{52,
-                          1023,
-                          0x1.62e42feep-1,
-                          1.9082149292705877e-10,
-                          -746,
-                          710,
-                          std::bit_cast<uint64_t>(std::numbers::sqrt2 / 2),
-                          kExp64,
-                          kLog64,
-                          kTanh64,
-                          kErf64};
+constexpr FloatFormat kFloat32{23,
+                               127,
+                               0x1.63p-1,
+                               -2.1219444005469058e-4,
+                               -104,
+                               89,
+                               std::bit_cast<uint32_t>(std::numbers::sqrt2_v<float> / 2),
+                               kExp32,
+                               kLog32,
+                               kTanh32,
+                               kErf32};
+constexpr FloatFormat kFloat64{52,
+                               1023,
+                               0x1.62e42feep-1,
+                               1.9082149292705877e-10,
+                               -746,
+                               710,
+                               std::bit_cast<uint64_t>(std::numbers::sqrt2 / 2),
+                               kExp64,
+                               kLog64,
+                               kTanh64,
+                               kErf64};
 
-const Format& format_of(Reg x) { return x.bits() == 32 ? kFloat32 : kFloat64; }
+const FloatFormat& format_of(Reg x) { return x.bits() == 32 ? kFloat32 : kFloat64; }
 
 // Fused where the processor can.
 Reg mul_add(Reg a, Reg b, Reg c) { return call_intrinsic("llvm.fmuladd", {a, b, c}); }
@@ -104,7 +104,7 @@ Reg at_most(Reg x, double limit) { return select(x > x.real(limit), x.real(limit
 }  // namespace
 
 Reg emit_exp(Reg x) {
-  const Format& format = format_of(x);
+  const FloatFormat& format = format_of(x);
   // Masked logits are common, and computing their underflow is slow on some processors.
   const Reg vanishes = x < x.real(format.exp_underflow);
   x = select(vanishes, x.real(0), at_most(x, format.exp_overflow));
@@ -126,7 +126,7 @@ Reg emit_exp(Reg x) {
 }
 
 Reg emit_log(Reg x) {
-  const Format& format = format_of(x);
+  const FloatFormat& format = format_of(x);
   const int mantissa_bits = format.mantissa_bits;
   const Reg is_subnormal = x < x.real(std::ldexp(1.0, 1 - format.bias));
   const Reg normal = select(is_subnormal, x * x.real(std::ldexp(1.0, mantissa_bits)), x);

@@ -17,8 +17,6 @@ namespace {
 using onednn::Format;
 using onednn::Primitive;
 
-constexpr double kFlopsPerThread = 5e5;
-
 // The last two axes of a layout.
 struct Matrix {
   explicit Matrix(const Layout& layout)

@@ -9,7 +9,6 @@
 namespace glassine::kernel {
 namespace {
 
-constexpr double kFlopsPerThread = 5e5;
 constexpr int64_t kLineBytes = 64;
 // Lines of the matrix that one pass over the sums adds.
 constexpr int64_t kStreams = 8;
@@ -126,13 +125,13 @@ class QuantizedProduct final : public Routine {
   int threads_;
 };
 
-std::unique_ptr<const Routine> bind(Arrays operands, const Shape& attributes) {
+std::unique_ptr<const Routine> bind_quantized(Arrays operands, const Shape& attributes) {
   return (operands[0].dtype == DType::float32 ? bind_as<QuantizedProduct<float>>
                                               : bind_as<QuantizedProduct<double>>)(operands, attributes);
 }
 
 }  // namespace
 
-constexpr RoutineKind kQuantizedProduct{"matmul", recorder::Engine::matrix, row_major_only, bind};
+constexpr RoutineKind kQuantizedProduct{"matmul", recorder::Engine::matrix, row_major_only, bind_quantized};
 
 }  // namespace glassine::kernel

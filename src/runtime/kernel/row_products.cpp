@@ -9,7 +9,7 @@ namespace {
 // Memory sets the pace, so the baseline's vectors are wide enough.
 using Lanes = float __attribute__((vector_size(16)));
 constexpr int64_t kLanes = 4;
-constexpr int64_t kStreams = 4;
+constexpr int64_t kRowsAtOnce = 4;
 
 Lanes load(const float* values) {
   Lanes lanes;
@@ -41,11 +41,11 @@ void products_of(const float* first, int64_t row_stride, int64_t spacing, const 
 void row_products(const float* rows, int64_t row_stride, int64_t row_count, const float* vector,
                   int64_t length, float* result) {
   // Rows that are far apart make long streams, which the prefetcher follows.
-  const int64_t spacing = row_count / kStreams;
+  const int64_t spacing = row_count / kRowsAtOnce;
   for (int64_t i = 0; i < spacing; ++i) {
-    products_of<kStreams>(rows + i * row_stride, row_stride, spacing, vector, length, result + i);
+    products_of<kRowsAtOnce>(rows + i * row_stride, row_stride, spacing, vector, length, result + i);
   }
-  for (int64_t i = spacing * kStreams; i < row_count; ++i) {
+  for (int64_t i = spacing * kRowsAtOnce; i < row_count; ++i) {
     products_of<1>(rows + i * row_stride, row_stride, 0, vector, length, result + i);
   }
 }

@@ -46,11 +46,11 @@ Value scatter_into_zeros(const Lowering& l, Value index) {
                  index, addend, l.attribute(0));
 }
 
-constexpr std::array<Argument, kMaxArguments> kArguments{{{"input"}, {"indices", Domain::index}}};
+constexpr std::array<Argument, kMaxArguments> kGatherArguments{{{"input"}, {"indices", Domain::index}}};
 
 constexpr Op kGatherBackward{
     .name = "gather_backward",
-    .arguments = kArguments,
+    .arguments = kGatherArguments,
     .infer = scattered,
     .lower = [](const Lowering& l) -> Values {
       return {scatter_into_zeros(l, index_per_element(l, l.results[0].shape, l.attribute(0)))};
@@ -63,7 +63,7 @@ constexpr Op kGatherBackward{
 
 constexpr Op kGather{
     .name = "gather",
-    .arguments = kArguments,
+    .arguments = kGatherArguments,
     .infer = [](const Call& c) -> Specs {
       require_indices(c);
       return {{spliced(c.inputs[0].shape, c.attribute(0), c.inputs[1].shape), c.inputs[0].dtype}};
@@ -86,7 +86,7 @@ constexpr Op kGather{
 
 constexpr Op kGatherElementsBackward{
     .name = "gather_elements_backward",
-    .arguments = kArguments,
+    .arguments = kGatherArguments,
     .infer = scattered,
     .lower = [](const Lowering& l) -> Values {
       return {scatter_into_zeros(l, checked_indices(l, 1, l.results[0].shape[l.attribute(0)]))};
@@ -99,7 +99,7 @@ constexpr Op kGatherElementsBackward{
 
 constexpr Op kGatherElements{
     .name = "gather_elements",
-    .arguments = kArguments,
+    .arguments = kGatherArguments,
     .infer = [](const Call& c) -> Specs {
       require_indices(c);
       const Dims& source = c.inputs[0].shape;

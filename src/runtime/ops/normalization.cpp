@@ -7,22 +7,24 @@ namespace glassine {
 namespace ops {
 namespace {
 
-uint32_t axes_of(const Attributes& attributes) { return static_cast<uint32_t>(attributes[0].value()); }
+uint32_t normalized_axes(const Attributes& attributes) {
+  return static_cast<uint32_t>(attributes[0].value());
+}
 
 Spec statistic_of(const Call& call) {
   Dims shape = call.inputs[0].shape;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (axes_of(call.attributes) >> axis & 1) shape[axis] = 1;
+    if (normalized_axes(call.attributes) >> axis & 1) shape[axis] = 1;
   }
   return {shape, widened(call.inputs[0].dtype)};
 }
 
-Value total(const Lowering& l, Value x) { return reduce(StoreKind::sum, x, axes_of(l.attributes)); }
+Value total(const Lowering& l, Value x) { return reduce(StoreKind::sum, x, normalized_axes(l.attributes)); }
 
 Value count_of(const Lowering& l) {
   Dim count = 1;
   for (size_t axis = 0; axis < l.inputs[0].shape.size(); ++axis) {
-    if (axes_of(l.attributes) >> axis & 1) count = count * l.inputs[0].shape[axis];
+    if (normalized_axes(l.attributes) >> axis & 1) count = count * l.inputs[0].shape[axis];
   }
   return cast(l.builder.size(count), widened(l.results[0].dtype));
 }
@@ -47,13 +49,14 @@ uint32_t repeated_axes(const Dims& shape, const Dims& operand) {
   return axes;
 }
 
-Values lower_backward(const Lowering& l) {
+Values lower_norm_backward(const Lowering& l) {
   enum : uint8_t { kInput, kWeight, kEps, kGrad, kMean, kVariance };
   const Value scale = 1 / sqrt(l.operand(kVariance) + l.operand(kEps));
   const auto normalized = [&] { return (l.operand(kInput) - l.operand(kMean)) * scale; };
   const auto grad = [&] { return l.operand(kGrad); };
   const Value weight = l.operand(kWeight);
-  const uint32_t axes = axes_of(l.attributes), repeated = repeated_axes(l.inputs[0].shape, weight.shape());
+  const uint32_t axes = normalized_axes(l.attributes),
+                 repeated = repeated_axes(l.inputs[0].shape, weight.shape());
 
   // Where the weight is constant along the axes, as in BatchNorm, two sums serve all three gradients.
   const bool shares_sums = (axes & ~repeated) == 0;
@@ -72,7 +75,7 @@ Values lower_backward(const Lowering& l) {
 }
 
 // It gives the gradients of the input, the weight and a bias of the weight's shape.
-constexpr Op kBackward{
+constexpr Op kNormBackward{
     .name = "normalize_backward",
     .arguments = {{{"input"},
                    {"weight"},
@@ -84,15 +87,15 @@ constexpr Op kBackward{
       const Spec weight{c.inputs[1].shape, widened(c.inputs[0].dtype)};
       return {like_input(c)[0], weight, weight};
     },
-    .lower = lower_backward,
+    .lower = lower_norm_backward,
     .no_gradient = "a backward pass that is differentiated composes it of other ops",
     .samples = "5x19 19 - 5x19 5x1 5x1|2 1; 4x5x19 19 - 4x5x19 1x1x19 1x1x19|3 1; 5x19 - - 5x19 5x1 5x1|2 0",
 };
 
-void composed_gradient(Backward& b) {
+void composed_norm_gradient(Backward& b) {
   Axes axes;
   for (int64_t axis = 0; axis < b.grad().ndim(); ++axis) {
-    if (axes_of(b.attributes()) >> axis & 1) axes.push_back(axis);
+    if (normalized_axes(b.attributes()) >> axis & 1) axes.push_back(axis);
   }
   const auto centered = [&](const Tensor& x) { return b.attribute(1) != 0 ? x - mean(x, axes, true) : x; };
   const Tensor deviation = centered(cast(b.input(0), widened(b.grad().dtype())));
@@ -112,10 +115,11 @@ constexpr Op kNormalize{
     .lower = lower_forward,
     .gradient =
         [](Backward& b) {
-          if (is_grad_enabled()) return composed_gradient(b);
-          const Results grads = call_all(
-              kBackward, std::array{b.input(0), b.input(1), b.input(3), b.grad(), b.result(1), b.result(2)},
-              b.attributes());
+          if (is_grad_enabled()) return composed_norm_gradient(b);
+          const Results grads =
+              call_all(kNormBackward,
+                       std::array{b.input(0), b.input(1), b.input(3), b.grad(), b.result(1), b.result(2)},
+                       b.attributes());
           b.set(0, grads[0]);
           b.set(1, grads[1]);
           b.set(2, b.input_shape(2) == b.input_shape(1) ? grads[2] : b.grad());
@@ -163,7 +167,7 @@ Tensor per_channel(std::string_view op, std::string_view arg, const Tensor& tens
 }  // namespace
 
 Family normalization_family() {
-  static constexpr std::array family{&kNormalize, &kBackward};
+  static constexpr std::array family{&kNormalize, &kNormBackward};
   return family;
 }
 

@@ -12,7 +12,7 @@ struct PooledAxis {
 };
 constexpr size_t kFields = 6;
 
-SmallVector<PooledAxis, 3> axes_of(const Attributes& attributes) {
+SmallVector<PooledAxis, 3> pooled_axes(const Attributes& attributes) {
   SmallVector<PooledAxis, 3> axes;
   for (const Dim* a = attributes.begin(); a != attributes.end(); a += kFields)
     axes.push_back({a[0], a[1], a[2], a[3], a[4], a[5]});
@@ -21,14 +21,14 @@ SmallVector<PooledAxis, 3> axes_of(const Attributes& attributes) {
 
 Dims image_shape(const Call& call, Dim PooledAxis::* length) {
   Dims shape{call.inputs[0].shape[0]};
-  for (const PooledAxis& axis : axes_of(call.attributes)) shape.push_back(axis.*length);
+  for (const PooledAxis& axis : pooled_axes(call.attributes)) shape.push_back(axis.*length);
   shape.push_back(call.inputs[0].shape.back());
   return shape;
 }
 
 // [batch, count, taps, count, taps, ..., channels].
 Value windows_of(const Lowering& l) {
-  const auto axes = axes_of(l.attributes);
+  const auto axes = pooled_axes(l.attributes);
   Value x = cast(l.values[0], widened(l.inputs[0].dtype));
   Dims padded = x.shape();
   std::vector<View> middle;
@@ -52,7 +52,7 @@ Value tap_positions(const Lowering& l, const Dims& windows) {
   Value flat = l.builder.constant(0, DType::int64);
   Value is_inside = l.builder.constant(1, DType::bool_);
   int64_t axis = 1;
-  for (const PooledAxis& a : axes_of(l.attributes)) {
+  for (const PooledAxis& a : pooled_axes(l.attributes)) {
     const Value place = positions(l.builder, windows, axis) * l.builder.size(a.stride) +
                         positions(l.builder, windows, axis + 1) * l.builder.size(a.dilation) -
                         l.builder.size(a.before);
@@ -82,8 +82,8 @@ Dims as_lines(const Dims& image) {
   return {image[0], product(Dims(image.begin() + 1, image.end() - 1)), image.back()};
 }
 
-Values lower_backward(const Lowering& l) {
-  const auto axes = axes_of(l.attributes);
+Values lower_pool_backward(const Lowering& l) {
+  const auto axes = pooled_axes(l.attributes);
   const Value grad = l.operand(0), index = l.values[1];
   const auto tiles = [](const PooledAxis& a) {
     return a.taps == a.stride && a.dilation == 1 && a.before == 0 && a.count * a.taps == a.size;
@@ -109,7 +109,7 @@ constexpr Op kBackward{
     .name = "max_pool_backward",
     .arguments = {{{"grad"}, {"indices", Domain::index}}},
     .infer = [](const Call& c) -> Specs { return {{image_shape(c, &PooledAxis::size), c.inputs[0].dtype}}; },
-    .lower = lower_backward,
+    .lower = lower_pool_backward,
     .gradient =
         [](Backward& b) {
           const Tensor lines = gather_elements(flatten(b.grad(), 1, -2), 1, flatten(b.input(1), 1, -2));
@@ -119,7 +119,7 @@ constexpr Op kBackward{
     .samples = "2x1x19 2x1x19|3 3 1 0 1 3; 2x3x5 2x3x5|3 1 1 1 3 3",
 };
 
-constexpr std::string_view kSamples =
+constexpr std::string_view kPoolSamples =
     "2x4x6x19|2 2 1 0 2 4 3 3 1 0 2 6; 2x5x3|3 2 1 1 3 5; 1x6x4x2|2 1 2 0 4 6 3 2 1 0 2 4; 0x4x3|2 2 1 0 2 4";
 
 constexpr Op kPool{
@@ -128,7 +128,7 @@ constexpr Op kPool{
     .infer = [](const Call& c) -> Specs { return {{image_shape(c, &PooledAxis::count), c.inputs[0].dtype}}; },
     .lower = lower_pool<false>,
     .no_gradient = "max_pool_with_indices stands in where one is due",
-    .samples = kSamples,
+    .samples = kPoolSamples,
 };
 
 constexpr Op kPoolWithIndices{
@@ -141,7 +141,7 @@ constexpr Op kPoolWithIndices{
     .lower = lower_pool<true>,
     .gradient = [](Backward& b) { b.set(0, call(kBackward, {b.grad(), b.result(1)}, b.attributes())); },
     .saves = saved_result(1),
-    .samples = kSamples,
+    .samples = kPoolSamples,
 };
 
 }  // namespace

@@ -13,7 +13,7 @@ Value shifted(const Lowering& l) {
   return x - reduce(StoreKind::max, x, axis_bit(l));
 }
 
-constexpr std::string_view kSamples = "37|0; 5x37|1; 5x37|0; 3x4x5|1; 0x4|1; 4x0|1";
+constexpr std::string_view kSoftmaxSamples = "37|0; 5x37|1; 5x37|0; 3x4x5|1; 0x4|1; 4x0|1";
 
 constexpr Op kSoftmax{
     .name = "softmax",
@@ -30,7 +30,7 @@ constexpr Op kSoftmax{
         },
     .saves = kSavedResult,
     .precision = Precision::full,
-    .samples = kSamples,
+    .samples = kSoftmaxSamples,
 };
 
 constexpr Op kLogSoftmax{
@@ -45,7 +45,7 @@ constexpr Op kLogSoftmax{
         [](Backward& b) { b.set(0, b.grad() - exp(b.result()) * sum(b.grad(), {b.attribute(0)}, true)); },
     .saves = kSavedResult,
     .precision = Precision::full,
-    .samples = kSamples,
+    .samples = kSoftmaxSamples,
 };
 
 }  // namespace

@@ -13,7 +13,7 @@ Specs numeric_like_input(const Call& call) {
 }
 
 template <Opcode opcode>
-Values primitive(const Lowering& l) {
+Values unary_primitive(const Lowering& l) {
   return {map(opcode, {l.operand(0)})};
 }
 
@@ -21,7 +21,7 @@ constexpr Op kNeg{
     .name = "neg",
     .arguments = kInput,
     .infer = numeric_like_input,
-    .lower = primitive<Opcode::neg>,
+    .lower = unary_primitive<Opcode::neg>,
     .gradient = [](Backward& b) { b.set(0, -b.grad()); },
     .takes = Takes::complex,
     .is_elementwise = true,
@@ -32,7 +32,7 @@ constexpr Op kAbs{
     .name = "abs",
     .arguments = kInput,
     .infer = numeric_like_input,
-    .lower = primitive<Opcode::abs>,
+    .lower = unary_primitive<Opcode::abs>,
     .gradient = [](Backward& b) { b.set(0, b.grad() * sign(b.input(0))); },
     .saves = saved_input(0),
     .is_elementwise = true,
@@ -72,7 +72,7 @@ constexpr Op kSqrt{
     .name = "sqrt",
     .arguments = kPositiveInput,
     .infer = real_like_input,
-    .lower = primitive<Opcode::sqrt>,
+    .lower = unary_primitive<Opcode::sqrt>,
     .gradient = [](Backward& b) { b.set(0, b.grad() / (b.result() * 2)); },
     .saves = kSavedResult,
     .is_elementwise = true,
@@ -95,7 +95,7 @@ constexpr Op kExp{
     .name = "exp",
     .arguments = kInput,
     .infer = real_like_input,
-    .lower = primitive<Opcode::exp>,
+    .lower = unary_primitive<Opcode::exp>,
     .gradient = [](Backward& b) { b.set(0, b.grad() * conj(b.result())); },
     .saves = kSavedResult,
     .precision = Precision::full,
@@ -108,7 +108,7 @@ constexpr Op kLog{
     .name = "log",
     .arguments = kPositiveInput,
     .infer = real_like_input,
-    .lower = primitive<Opcode::log>,
+    .lower = unary_primitive<Opcode::log>,
     .gradient = [](Backward& b) { b.set(0, b.grad() / b.input(0)); },
     .saves = saved_input(0),
     .precision = Precision::full,
@@ -120,7 +120,7 @@ constexpr Op kSin{
     .name = "sin",
     .arguments = kInput,
     .infer = real_like_input,
-    .lower = primitive<Opcode::sin>,
+    .lower = unary_primitive<Opcode::sin>,
     .gradient = [](Backward& b) { b.set(0, b.grad() * cos(b.input(0))); },
     .saves = saved_input(0),
     .is_elementwise = true,
@@ -131,7 +131,7 @@ constexpr Op kCos{
     .name = "cos",
     .arguments = kInput,
     .infer = real_like_input,
-    .lower = primitive<Opcode::cos>,
+    .lower = unary_primitive<Opcode::cos>,
     .gradient = [](Backward& b) { b.set(0, b.grad() * -sin(b.input(0))); },
     .saves = saved_input(0),
     .is_elementwise = true,
@@ -142,7 +142,7 @@ constexpr Op kTanh{
     .name = "tanh",
     .arguments = kInput,
     .infer = real_like_input,
-    .lower = primitive<Opcode::tanh>,
+    .lower = unary_primitive<Opcode::tanh>,
     .gradient = [](Backward& b) { b.set(0, b.grad() * (1 - square(b.result()))); },
     .saves = kSavedResult,
     .is_elementwise = true,
@@ -153,7 +153,7 @@ constexpr Op kErf{
     .name = "erf",
     .arguments = kInput,
     .infer = real_like_input,
-    .lower = primitive<Opcode::erf>,
+    .lower = unary_primitive<Opcode::erf>,
     .gradient =
         [](Backward& b) { b.set(0, b.grad() * exp(-square(b.input(0))) * (2 * std::numbers::inv_sqrtpi)); },
     .saves = saved_input(0),

@@ -39,6 +39,8 @@ void parallel_for_throwing(int chunks, const Body& body) {
 
 // How many threads `work` deserves when each should get at least `grain` of it.
 int threads_for(double work, double grain);
+// The grain of products of matrices.
+constexpr double kFlopsPerThread = 5e5;
 
 // Work that is fitted to its sizes in this scope gets one thread, because it will run inside a parallel
 // region.

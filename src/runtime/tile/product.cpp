@@ -11,8 +11,6 @@
 namespace glassine::tiles {
 namespace {
 
-constexpr double kFlopsPerThread = 5e5;
-
 // One of m, k and n.
 struct Extent {
   int64_t size, inner, outer;

@@ -31,7 +31,7 @@ SpanKind hlo_kind(std::string_view name) {
   return is_any_of(opcode, {"while", "call", "conditional"}) ? SpanKind::none : SpanKind::compute;
 }
 
-enum class Lane : uint8_t { host, stream, hlo_ops, steps, repeat };
+enum class XlaLane : uint8_t { host, stream, hlo_ops, steps, repeat };
 
 }  // namespace
 
@@ -40,19 +40,19 @@ bool classify_xla(Reading& reading, const Lanes& lanes) {
   if (!has_process(trace, [](std::string_view name) { return contains_any(name, {"/host:", "/device:"}); }))
     return false;
   trace.origin.producer = kXla;
-  std::vector<Lane> roles;
+  std::vector<XlaLane> roles;
   for (Track& track : trace.tracks) {
     const std::string_view process = trace.strings[track.process_name],
                            thread = trace.strings[track.thread_name];
     const bool is_gpu = contains(process, "/device:GPU:"), is_tpu = contains(process, "/device:TPU:");
-    Lane lane = contains(process, "/device:") ? Lane::repeat : Lane::host;
+    XlaLane lane = contains(process, "/device:") ? XlaLane::repeat : XlaLane::host;
     if (is_gpu || is_tpu) track.device = number_after(process, "PU:");
     if (is_gpu && thread.starts_with("Stream #")) {
-      lane = Lane::stream;
+      lane = XlaLane::stream;
       track.stream = number_after(thread, "#");
     }
-    if (is_tpu && thread == "XLA Ops") lane = Lane::hlo_ops;
-    if (lane == Lane::repeat && thread == "Steps") lane = Lane::steps;
+    if (is_tpu && thread == "XLA Ops") lane = XlaLane::hlo_ops;
+    if (lane == XlaLane::repeat && thread == "Steps") lane = XlaLane::steps;
     roles.push_back(lane);
   }
 
@@ -66,17 +66,17 @@ bool classify_xla(Reading& reading, const Lanes& lanes) {
     const std::string_view name = trace.name_of(row);
     const auto as_hlo = [&] { return hlo_kinds.get(spans.name[row], [&] { return hlo_kind(name); }); };
     switch (roles[spans.track[row]]) {
-      case Lane::stream:
+      case XlaLane::stream:
         return {Role::device, device_kinds.get(spans.name[row], [&] { return device_kind(name); })};
-      case Lane::hlo_ops:
+      case XlaLane::hlo_ops:
         return {as_hlo() == SpanKind::none ? Role::other : Role::device, as_hlo()};
-      case Lane::steps:
+      case XlaLane::steps:
         if (const std::optional<int64_t> number = parse_integer(after_last(name, " ")))
           device_steps.push_back({*number, spans.start_ns[row], spans.end_ns(row), false});
         return {Role::other};
-      case Lane::repeat:
+      case XlaLane::repeat:
         return {Role::other};
-      case Lane::host:
+      case XlaLane::host:
         break;
     }
     if (name.starts_with('$')) return {Role::frame};
@@ -101,22 +101,22 @@ bool classify_tensorflow(Reading& reading, const Lanes& lanes) {
   const bool has_streams = has_process(trace, [](std::string_view name) {
     return contains(name, "/stream:") && !contains(name, "/stream:all");
   });
-  std::vector<Lane> roles;
+  std::vector<XlaLane> roles;
   for (Track& track : trace.tracks) {
     const std::string process = lower_case(trace.strings[track.process_name]);
     const bool is_summary = contains_any(process, {"/stream:all", "/memcpy"});
     const bool is_stream = is_summary || contains(process, "/stream:");
-    roles.push_back(!process.ends_with(" compute") || (is_summary && has_streams) ? Lane::repeat
-                    : is_stream                                                   ? Lane::stream
-                                                                                  : Lane::host);
+    roles.push_back(!process.ends_with(" compute") || (is_summary && has_streams) ? XlaLane::repeat
+                    : is_stream                                                   ? XlaLane::stream
+                                                                                  : XlaLane::host);
     if (is_stream) track.device = number_after(process, "gpu:");
     if (is_stream && !is_summary) track.stream = number_after(process, "/stream:");
   }
   decide_each(trace.spans, lanes, [&](Row row) -> Meaning {
-    const Lane lane = roles[trace.spans.track[row]];
-    if (lane == Lane::repeat) return {Role::other};
-    return lane == Lane::host ? Meaning{Role::op, SpanKind::compute}
-                              : Meaning{Role::device, device_kind(trace.name_of(row))};
+    const XlaLane lane = roles[trace.spans.track[row]];
+    if (lane == XlaLane::repeat) return {Role::other};
+    return lane == XlaLane::host ? Meaning{Role::op, SpanKind::compute}
+                                 : Meaning{Role::device, device_kind(trace.name_of(row))};
   });
   return true;
 }

@@ -8,7 +8,7 @@
 namespace glassine::profiler::json {
 namespace {
 
-constexpr size_t kNowhere = std::string_view::npos;
+constexpr size_t kNoPosition = std::string_view::npos;
 
 class EventsRepair {
  public:
@@ -25,17 +25,17 @@ class EventsRepair {
 
  private:
   Ending copy_events() {
-    size_t comma = kNowhere;  // The one since the last event.
+    size_t comma = kNoPosition;  // The one since the last event.
     for (size_t& at = result_.consumed; (at = after_space(text_, at)) < text_.size();) {
       const Outcome closing = text_[at] == ']' ? check_closing(at + 1) : Outcome::broken;
       if (closing == Outcome::incomplete) return Ending::incomplete;
       if (text_[at] == ',' || closing == Outcome::whole) {
-        if (comma != kNowhere) result_.defects.push_back({&kTrailingComma, comma});
+        if (comma != kNoPosition) result_.defects.push_back({&kTrailingComma, comma});
         comma = at;
         if (text_[at++] == ']') return Ending::closed;
         continue;
       }
-      comma = kNowhere;
+      comma = kNoPosition;
       const size_t start = at;
       const Outcome outcome = text_[at] == '{' ? copy_event(at) : Outcome::broken;
       if (outcome == Outcome::whole) {
@@ -43,8 +43,8 @@ class EventsRepair {
         result_.offsets.push_back(start);
         continue;
       }
-      const size_t next = outcome == Outcome::broken ? next_element(start) : kNowhere;
-      if (next == kNowhere) return Ending::incomplete;
+      const size_t next = outcome == Outcome::broken ? next_element(start) : kNoPosition;
+      if (next == kNoPosition) return Ending::incomplete;
       result_.defects.push_back({&kBadEvent, start});
       at = next;
     }
@@ -60,9 +60,9 @@ class EventsRepair {
       return behind < text_.size() && contains(",}]", text_.substr(behind, 1)) ? Outcome::broken
                                                                                : Outcome::whole;
     if (members.ending == Ending::events || text_[after_space(text_, at)] == '[') return Outcome::whole;
-    return next_event(text_, at - 1) != kNowhere ? Outcome::broken
-           : is_final_                           ? Outcome::whole
-                                                 : Outcome::incomplete;
+    return next_event(text_, at - 1) != kNoPosition ? Outcome::broken
+           : is_final_                              ? Outcome::whole
+                                                    : Outcome::incomplete;
   }
 
   // A quote in a name can make an event seem to end early, so what follows it must fit too.
@@ -104,25 +104,25 @@ class EventsRepair {
 
   // The first object behind `at` that is no member's value and starts as an event does.
   static size_t next_event(std::string_view text, size_t at) {
-    while ((at = text.find('{', at + 1)) != kNowhere) {
+    while ((at = text.find('{', at + 1)) != kNoPosition) {
       bool is_cut = false;
       const size_t before = text.find_last_not_of(" \t\r\n", at - 1);
       const bool is_element =
-          before == kNowhere || text[before] == ',' || text[before] == '}' || text[before] == '\0';
+          before == kNoPosition || text[before] == ',' || text[before] == '}' || text[before] == '\0';
       if (is_element && is_event_key(key_at(text, after_space(text, at + 1), is_cut))) return at;
     }
-    return kNowhere;
+    return kNoPosition;
   }
 
   // Where to go on after damage: at the next event or, in the last text, at the end of the array.
   size_t next_element(size_t at) const {
     const size_t event = next_event(text_, at);
-    if (event != kNowhere || !is_final_) return event;
-    while ((at = text_.find(']', at + 1)) != kNowhere) {
+    if (event != kNoPosition || !is_final_) return event;
+    while ((at = text_.find(']', at + 1)) != kNoPosition) {
       const size_t before = text_.find_last_not_of(" \t\r\n", at - 1);
       if (text_[before] == '}' || after_space(text_, at + 1) == text_.size()) return at;
     }
-    return kNowhere;
+    return kNoPosition;
   }
 
   std::string_view text_;

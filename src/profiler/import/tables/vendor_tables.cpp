@@ -9,7 +9,7 @@
 namespace glassine::profiler {
 namespace {
 
-constexpr int kAbsent = TableReader::kAbsent;
+constexpr int kNoColumn = TableReader::kAbsent;
 
 int32_t device_in(TableReader& table, int column, const Reading& reading) {
   const int64_t id = parse_scaled(table.text(column), 0).value_or(-1);
@@ -25,7 +25,7 @@ Durations durations_in(TableReader& table, int count, int total, int least, int 
 // 0 for a column that older tables lack. The vendors' rounding can leave a difference just below 0.
 int64_t time_in(TableReader& table, int column) {
   constexpr int64_t kRoundingNs = 1000;
-  const int64_t ns = column == kAbsent ? 0 : table.microseconds(column);
+  const int64_t ns = column == kNoColumn ? 0 : table.microseconds(column);
   return ns > -kRoundingNs && ns <= 0 ? 0 : table.duration(column);
 }
 
@@ -34,7 +34,7 @@ class RankColumns {
  public:
   explicit RankColumns(TableReader& table) : table_(table) {}
 
-  bool exist() const { return index_ != kAbsent; }
+  bool exist() const { return index_ != kNoColumn; }
   std::optional<int32_t> rank() const {
     const std::string type = lower_case(table_.text(type_));
     if (type == "stage") return std::nullopt;
@@ -75,14 +75,14 @@ class MemoryColumns {
   }
   int64_t stream() const { return parse_scaled(table_.number_text(stream_), 0).value_or(kUnknown); }
   StringId device() const {
-    if (device_name_ != kAbsent) return reading_.intern(table_.text(device_name_));
+    if (device_name_ != kNoColumn) return reading_.intern(table_.text(device_name_));
     return reading_.intern(fmt::format("NPU:{}", device_in(table_, device_id_, reading_)));
   }
 
  private:
   TableReader& table_;
   Reading& reading_;
-  bool is_csv_ = table_.column({"sizekb", "timestampus"}) != kAbsent;
+  bool is_csv_ = table_.column({"sizekb", "timestampus"}) != kNoColumn;
   int stream_ = table_.column({"streamptr"});
   int device_name_ = table_.column({"devicetype"}), device_id_ = table_.column({"deviceid"});
 };

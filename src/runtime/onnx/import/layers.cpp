@@ -300,7 +300,7 @@ Tensors recurrent(In in) {
 
 // What a shape already says (kernel_shape, hidden_size), what only training reads (momentum, ratio) and the
 // precision of sums (stash_type) are listed without being read.
-constexpr Operator kOperators[] = {
+constexpr Operator kLayerOperators[] = {
     {"Attention", "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap", attend},
     {"AveragePool", "auto_pad ceil_mode count_include_pad dilations kernel_shape pads strides", pool_average},
     {"BatchNormalization", "epsilon momentum spatial training_mode", normalize_batch},
@@ -331,6 +331,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators layer_operators() { return kOperators; }
+Operators layer_operators() { return kLayerOperators; }
 
 }  // namespace glassine::onnx

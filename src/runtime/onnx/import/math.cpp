@@ -160,7 +160,7 @@ Tensors dequantize(In in) {
 constexpr std::string_view kReduction = "axes keepdims noop_with_empty_axes";
 constexpr std::string_view kPosition = "axis keepdims select_last_index";
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMathOperators[] = {
     {"Abs", "", unary<abs>},
     {"Acos", "", unary<acos>},
     {"Acosh", "", unary<acosh>},
@@ -277,6 +277,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators math_operators() { return kOperators; }
+Operators math_operators() { return kMathOperators; }
 
 }  // namespace glassine::onnx

@@ -215,7 +215,7 @@ Tensors space_to_depth(In in) {
   return {flatten(permute(blocks, {0, 3, 5, 1, 2, 4}), 1, 3)};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kShapeOperators[] = {
     {"Concat", "axis", [](In in) -> Tensors { return {concat(in.inputs, in.axis_or(0))}; }},
     {"Constant", "value value_float value_floats value_int value_ints", constant},
     {"ConstantOfShape", "value", constant_of_shape},
@@ -250,6 +250,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-Operators shape_operators() { return kOperators; }
+Operators shape_operators() { return kShapeOperators; }
 
 }  // namespace glassine::onnx

@@ -25,12 +25,16 @@ SIZE_COUNT = 100
 def first_step() -> Iterator[Row]:
     """In a new process each time. Ours is warm when an earlier process has left its kernels on disk."""
     seconds: dict[str, list[float]] = {"glassine-cold": [], "glassine-warm": [], "jax-jit": []}
+    later = []
     for _ in range(ROUNDS):
         with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, GLASSINE_CACHE_DIR=cache):
             losses = []
             for name, times in seconds.items():
                 with ExitStack() as stack:
-                    report = Worker(name, THREAD_COUNTS[-1], stack, ("models.py", "gpt")).report
+                    worker = Worker(name, THREAD_COUNTS[-1], stack, ("models.py", "gpt"))
+                    report = worker.report
+                    if name == "glassine-warm":
+                        later.append(worker.time_round())
                 times.append(report["first_seconds"])
                 losses.append(report["losses"])
             np.testing.assert_allclose(losses, [losses[-1]] * 3, 2e-3)
@@ -38,6 +42,8 @@ def first_step() -> Iterator[Row]:
     for name, ours, parts in (("cold cache", cold, 4), ("warm cache", warm, 20)):
         note = f"1/{jax / ours:.1f} of JAX's; {verdict(ours <= jax / parts, f'1/{parts}')}"
         yield "first step", name, f"{ours * 1e3:.0f} ms", note
+    steady = statistics.median(later)
+    yield "first step", "a later step", f"{steady * 1e3:.0f} ms", f"1/{jax / steady:.1f} of JAX's first"
     yield "first step", "jax-jit", f"{jax * 1e3:.0f} ms", f"version {report['version']}"
 
 

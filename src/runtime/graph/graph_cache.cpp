@@ -4,11 +4,11 @@
 
 #include <bit>
 
+#include "base/recent.h"
 #include "glassine/runtime.h"
 #include "runtime/graph/compile_reason.h"
 #include "runtime/graph/graph_compiler.h"
 #include "runtime/graph/launch_modes.h"
-#include "runtime/graph/recent.h"
 #include "runtime/profiling/spans.h"
 
 namespace glassine::graph {

@@ -1,10 +1,10 @@
 // Decides what a compiled function's new record needs: a program that exists, a more general one, or its own.
 #pragma once
 
+#include "base/recent.h"
 #include "runtime/graph/function.h"
 #include "runtime/graph/generalise.h"
 #include "runtime/graph/graph_cache.h"
-#include "runtime/graph/recent.h"
 
 namespace glassine::graph {
 

@@ -1,9 +1,12 @@
 #include "runtime/kernel/matmul.h"
 
+#include <xxhash.h>
+
 #include <array>
 #include <cstring>
 #include <mutex>
 
+#include "base/recent.h"
 #include "glassine/runtime.h"
 #include "runtime/kernel/launch.h"
 #include "runtime/kernel/onednn.h"
@@ -66,6 +69,27 @@ Primitive make_product(DType dtype, const Matrix& left, const Matrix& right, int
   return product;
 }
 
+// A model's layers repeat a few products.
+Primitive product_for(DType dtype, const Matrix& left, const Matrix& right, int threads) {
+  constexpr size_t kMostProducts = 64;
+  using Key = std::array<int64_t, 9>;
+  thread_local Recent<std::pair<Key, Primitive>> known(kMostProducts);
+  const Key key{static_cast<int64_t>(dtype),
+                threads,
+                left.sizes[0],
+                left.sizes[1],
+                right.sizes[1],
+                left.strides[0],
+                left.strides[1],
+                right.strides[0],
+                right.strides[1]};
+  const uint64_t hash = XXH3_64bits(key.data(), sizeof key);
+  const auto* found = known.find(hash);
+  if (!found || found->first != key)
+    found = &known.insert(hash, {key, make_product(dtype, left, right, threads)}, 1);
+  return found->second.twin();
+}
+
 class Matmul final : public Routine {
  public:
   Matmul(Arrays operands, const Shape& attributes);
@@ -123,7 +147,7 @@ Matmul::Matmul(Arrays operands, const Shape&)
   const int chunks = product(batch_) >= wanted ? wanted : 1;
   const int threads = wanted > chunks ? runtime::get_num_threads() : 1;
   const auto make_primitive = [&] {
-    return make_product(factors_[0].dtype, Matrix(factors_[0].layout), Matrix(factors_[1].layout), threads);
+    return product_for(factors_[0].dtype, Matrix(factors_[0].layout), Matrix(factors_[1].layout), threads);
   };
   Primitive first = make_primitive();
   if (first.is_reference()) {

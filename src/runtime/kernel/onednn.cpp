@@ -121,6 +121,16 @@ Primitive Primitive::reorder(const Format& from, const Format& to, int threads) 
   return {describe_reorder, {DNNL_ARG_FROM, DNNL_ARG_TO}, threads};
 }
 
+Primitive Primitive::twin() const {
+  Primitive other = *this;
+  for (size_t i = 0; i < arguments_.size(); ++i) {
+    other.memory_[i] = create(dnnl_memory_destroy, dnnl_memory_create, format_of(arguments_[i].arg).get(),
+                              engine(), nullptr);
+    other.arguments_[i].memory = other.memory_[i].get();
+  }
+  return other;
+}
+
 std::string_view Primitive::implementation() const { return implementation_of(description_); }
 
 Format Primitive::format_of(int argument) const {

@@ -54,6 +54,9 @@ class Primitive {
       : Primitive(describe(create, threads), arguments, threads) {}
   static Primitive reorder(const Format& from, const Format& to, int threads);
 
+  // The same work for another caller, at a fraction of the cost of describing it again.
+  Primitive twin() const;
+
   std::string_view implementation() const;
   bool is_reference() const { return onednn::is_reference(description_); }
   int threads() const { return threads_; }

@@ -5,7 +5,7 @@
 #include <list>
 #include <unordered_map>
 
-namespace glassine::graph {
+namespace glassine {
 
 template <class T>
 class Recent {
@@ -48,4 +48,4 @@ class Recent {
   size_t weight_ = 0, most_weight_;
 };
 
-}  // namespace glassine::graph
+}  // namespace glassine

@@ -154,12 +154,15 @@ def options() -> Iterator[Row]:
 
         return run
 
+    def stay(is_on: bool) -> None:
+        """Launches as usual."""
+
     capture = gs.runtime.set_kernel_launch_capture
     yield from compared(
         "100 small calls",
         {
-            "ast": in_mode(bool, recorded, row),
-            "trace": in_mode(bool, traced, row),
+            "ast": in_mode(stay, recorded, row),
+            "trace": in_mode(stay, traced, row),
             "trace, captured": in_mode(capture, traced, row),
         },
     )
@@ -170,7 +173,7 @@ def options() -> Iterator[Row]:
     group = lambda is_on: gs.runtime.set_kernel_launch_group(2 if is_on else 1, 2)  # noqa: E731
     yield from compared(
         "100 x 8 branches",
-        {"in turn": in_mode(bool, branches, rows), "in groups": in_mode(group, branches, rows)},
+        {"in turn": in_mode(stay, branches, rows), "in groups": in_mode(group, branches, rows)},
     )
 
 

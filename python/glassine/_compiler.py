@@ -123,7 +123,7 @@ class _Same:
 
 
 def _stand_in(value: Any) -> Hashable:
-    kind = type(value)
+    kind: Any = type(value)
     if kind is Tensor:
         return Tensor
     if kind is dict:

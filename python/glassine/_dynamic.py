@@ -54,7 +54,9 @@ class Placeholder:
         return tuple(-1 if size is None or isinstance(size, Symbol) else size for size in self.sizes)
 
     def _named(self, name: str) -> _core.Placeholder:
-        sizes = self.sizes and [size._native if isinstance(size, Symbol) else size for size in self.sizes]
+        if self.sizes is None:
+            return _core.Placeholder(None, self.dtype, name)
+        sizes = [size._native if isinstance(size, Symbol) else size for size in self.sizes]
         return _core.Placeholder(sizes, self.dtype, name)
 
     def __repr__(self) -> str:

@@ -83,7 +83,7 @@ def _inputs_of(net: Callable[..., Any], arguments: Sequence[Any], declared: Sequ
         argument = arguments[position]
         if (
             hasattr(argument, "__array__")
-            and getattr(argument, "ndim", 0)
+            and getattr(argument, "ndim", 0) > 0
             and not isinstance(argument, Tensor)
         ):
             raise bad_argument("export", name, argument, "a Tensor; convert it with Tensor(...)", TypeError)

@@ -104,7 +104,7 @@ def jit(
         dynamic=None if dynamic is None else bool(one_of(op, "dynamic", dynamic, 0, 1)),
         fullgraph=instance(op, "fullgraph", fullgraph, bool),
         disabled_passes=tuple(disable_passes),
-        dump_path=dump_path and os.path.abspath(dump_path),
+        dump_path=os.path.abspath(dump_path) if dump_path else "",
     )
     return (
         functools.partial(_compile, settings=settings) if function is None else _compile(function, settings)

@@ -153,6 +153,8 @@ def test_real_pairs():
     )
     difference = result["new"]["mean_step_ns"] - result["base"]["mean_step_ns"]
     assert sum(delta for _, delta in deltas(result)) == pytest.approx(difference, abs=2)
-    assert "aten::mm" in dict(deltas(compare(qwen / "h100", qwen / "mi300")))
+    across = dict(deltas(compare(qwen / "h100", qwen / "mi300")))
+    assert "aten::mm" in across
+    assert not [name for name in across if name.startswith(("sm90_", "Cijk_"))]
     for base, new in [(resnet / "before", qwen / "h100"), (TRACES / "dlrm_8rank_v100", qwen / "h100")]:
         assert compare(base, new)["verdict"] == "incomparable"

@@ -289,6 +289,13 @@ def test_a_busy_gpu_gets_no_finding(path):
 
 
 @needs_corpus
+def test_copies_are_found_in_a_window_that_cuts_a_full_queue():
+    # Its devices copy for 97% of the time, while the host waits in launches whose kernels come after the end.
+    found = findings(TRACES / "nsys_h100_2gpu")["copies"]
+    assert found["cost_ns"] > found["step_ns"] / 2
+
+
+@needs_corpus
 @pytest.mark.parametrize(
     "path",
     [TRACES / "dlrm_8rank_v100", ASCEND / "pt_db_level1", ASCEND / "pt271_pipeline_4rank"],

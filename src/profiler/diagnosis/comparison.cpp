@@ -205,7 +205,11 @@ void find_causes(const std::array<const Diagnosis*, 2>& runs, Comparison& result
     const auto ranks = static_cast<double>((side == 0 ? result.base : result.next).ranks);
     for (const auto& [key, sum] : runs[side]->parts) {
       const auto& [cause, name, op] = key;
-      causes[{name_of_part(cause, name, op, result.level), cause}][side] += sum.mean_ns / ranks;
+      // A device's kernel that no operator launched stands for itself, and its name differs between devices.
+      const bool is_bare = cause == Cause::compute && result.level == "operator" && op == base_name(name) &&
+                           runs[side]->ranks.front().has_device;
+      causes[{name_of_part(cause, name, op, is_bare ? "kind of operator" : result.level), cause}][side] +=
+          sum.mean_ns / ranks;
       categories[{std::string(words_of(cause)), cause}][side] += sum.mean_ns / ranks;
     }
     for (const MemoryHolder& holder : runs[side]->memory.holders)

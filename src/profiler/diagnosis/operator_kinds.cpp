@@ -47,7 +47,7 @@ class LineFinder {
 
 std::string_view family_of(std::string_view name) {
   const std::string lower = lower_case(name), stem = stem_of(name);
-  if (contains_any(lower, {"attention", "flash", "fmha", "sdpa"})) return "attention";
+  if (contains_any(lower, {"attention", "attn", "flash", "fmha", "sdpa"})) return "attention";
   if (contains_any(lower, {"convolution", "conv1d", "conv2d", "conv3d", "cudnn_conv", "scudnn", "dgrad",
                            "wgrad", "fprop"}) ||
       stem == "conv")

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "base/text.h"
 #include "profiler/trace/order.h"
 
 namespace glassine::profiler {
@@ -61,6 +62,7 @@ Launching WorkGraph::add_tasks() {
   launching.tracks.resize(trace_.tracks.size());
   launching.blocked.resize(spans.size());
   std::vector<bool> has_task(spans.size());
+  int64_t last_launch_ns = kEarliestNs;
   std::vector<uint32_t> last_on_track(trace_.tracks.size(), kNone);
   for (Row span = 0; span < spans.size(); ++span) {
     if (spans.role[span] != Role::device || !spans.is_kernel(span)) continue;
@@ -69,6 +71,7 @@ Launching WorkGraph::add_tasks() {
     if (op != kNoRow) launching.tracks[spans.track[op]] = true;
     if (call != kNoRow && !has_task[call]) {
       has_task[call] = true;
+      last_launch_ns = std::max(last_launch_ns, spans.start_ns[call]);
       launching.tracks[spans.track[call]] = true;
       launching.blocked[call] =
           spans.duration_ns[call] >= kBlockedLaunchNs && start_ns - spans.end_ns(call) >= kDeepQueueNs;
@@ -80,6 +83,13 @@ Launching WorkGraph::add_tasks() {
     tasks_.push_back({start_ns, spans.end_ns(span),
                       launch == kNoRow ? kUnknown : std::min(spans.start_ns[launch], start_ns), span,
                       previous, kNone, 0});
+  }
+  // The recording can end before the kernels of the last launches begin.
+  for (Row call = 0; call < spans.size() && !tasks_.empty(); ++call) {
+    if (spans.role[call] == Role::api && !has_task[call] && spans.duration_ns[call] >= kBlockedLaunchNs &&
+        spans.start_ns[call] > last_launch_ns && spans.start_ns[call] < tasks_.end()[-1].end_ns &&
+        tasks_.end()[-1].start_ns - last_launch_ns >= kDeepQueueNs)
+      launching.blocked[call] = contains(trace_.name_of(call), "Launch");
   }
   by_end_ = order_by_key(tasks_.size(), [&](uint32_t task) { return tasks_[task].end_ns; }, std::less());
   return tasks_.empty() ? Launching() : launching;
@@ -297,8 +307,9 @@ double WorkGraph::gain_ns(const Change& change, int64_t from_ns) const {
     for (; stretch + 1 < line_.size() && line_[stretch + 1].start_ns <= time_ns; ++stretch) {
       const Stretch& work = line_[stretch];
       const int64_t end_ns = line_[stretch + 1].start_ns;
-      const uint32_t awaited = work.waits ? last_ended(call_of(stretch).end_ns) : kNone;
-      const bool is_held = awaited < task && tasks_[awaited].end_ns <= end_ns;
+      // Where another thread cuts a wait short, it was most likely woken by a device too.
+      const uint32_t awaited = work.waits ? last_ended(end_ns) : kNone;
+      const bool is_held = awaited < task;
       const int64_t own_ns = kept_ns(host_piece(
           stretch, is_held ? std::max(work.start_ns, tasks_[awaited].end_ns) : work.start_ns, end_ns));
       const bool is_freed = change.without_waits && work.start_ns >= from_ns && work.cause != Cause::launch &&

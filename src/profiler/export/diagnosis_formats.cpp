@@ -41,7 +41,8 @@ std::string finding_text(const Finding& finding, size_t number, const Diagnosis&
   if (diagnosis.ranks.size() > 1 && !finding.ranks.empty())
     cost += finding.ranks.size() == diagnosis.ranks.size()
                 ? " All ranks."
-                : fmt::format(" Rank {}.", shorten(ranks_text(finding.ranks), 40));
+                : fmt::format(" Rank{} {}.", finding.ranks.size() > 1 ? "s" : "",
+                              shorten(ranks_text(finding.ranks), 40));
   std::string text = wrapped(fmt::format("{:>3}. {} [{}]", number, finding.title, finding.kind), kIndent);
   for (const std::string& line :
        {cost, finding.evidence, finding.source.empty() ? "" : "At " + finding.source,

@@ -28,7 +28,8 @@ function causeBar(report, times) {
 function findingCard(report, finding) {
   const unit = report.has_steps ? "a step" : "of the recording";
   const cost = finding.cost_ns > 0 ? `${finding.is_estimate ? "≈ " : ""}${duration(finding.cost_ns)}` : "–";
-  const ranks = finding.ranks.length === report.rank_count ? "all ranks" : `rank ${finding.rank_text}`;
+  const some = `${finding.ranks.length > 1 ? "ranks" : "rank"} ${finding.rank_text}`;
+  const ranks = finding.ranks.length === report.rank_count ? "all ranks" : some;
   const tags = [
     finding.kind,
     `${finding.confidence} confidence`,

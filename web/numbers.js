@@ -48,7 +48,7 @@ function percent(share) {
 
 /** @param {(value: number) => string} format */
 function signed(format) {
-  return (/** @type {number} */ value) => (value < 0 ? "−" : "+") + format(Math.abs(value));
+  return (/** @type {number} */ value) => (value < 0 ? "−" : value > 0 ? "+" : "") + format(Math.abs(value));
 }
 
 /** @param {number[]} values */

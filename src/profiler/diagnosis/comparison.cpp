@@ -155,7 +155,7 @@ void judge(Comparison& result, double tolerance) {
 
 std::string name_of_part(Cause cause, std::string_view name, std::string_view op, std::string_view level) {
   const bool is_same_framework = level != "kind of operator";
-  const std::string words(words_of(cause));
+  std::string words(words_of(cause));
   if (name.empty()) return cause == Cause::compute ? "other kernels" : words;
   switch (cause) {
     case Cause::compute:

@@ -24,6 +24,7 @@ constexpr Op kChangedUnseen{.name = "grad", .gradient = [](Backward&) {
                             }};
 
 const Tensor& base_of(const Tensor& tensor) {
+  // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): no caller passes a temporary.
   return tensor.impl().base.defined() ? tensor.impl().base : tensor;
 }
 

@@ -70,7 +70,7 @@ Path data_file(const Path& model, const std::string& location) {
   };
   constexpr std::string_view kOutside = "lies outside the model's folder; put the file beside the model";
   const Path relative = Path(location).lexically_normal();
-  if (relative.empty() || contains(location, {"", 1})) reject("is no file's name");
+  if (relative.empty() || location.find('\0') != std::string::npos) reject("is no file's name");
   if (relative.is_absolute() || *relative.begin() == "..") reject(kOutside);
   std::error_code failure;
   const Path folder = fs::canonical(fs::absolute(model).parent_path(), failure);

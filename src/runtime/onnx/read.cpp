@@ -156,7 +156,7 @@ Attribute read_attribute(pbf_reader message, const Path& path) {
   Attribute attribute;
   // Writers may leave out a zero or an empty list, and old ones the type.
   int64_t declared = 0, integer = 0;
-  AttributeType found{};
+  AttributeType found{};  // NOLINT(bugprone-invalid-enum-default-initialization): none so far.
   float real = 0;
   std::string text;
   Tensor tensor;

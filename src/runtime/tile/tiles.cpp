@@ -97,6 +97,7 @@ const graph::Executable& executable_for(const Group& group, const Frame& frame, 
   auto& bound = by_group[&group];
   if (const auto found = bound.find(key); found != bound.end()) return found->second;
   if (count == kMostBindings) {
+    // NOLINTNEXTLINE(bugprone-nondeterministic-pointer-iteration-order): any order will do.
     for (auto& entry : by_group) entry.second.clear();
     count = 0;
   }

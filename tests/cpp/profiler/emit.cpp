@@ -50,7 +50,7 @@ int main(int argc, char** argv) {
   for (int i = 1; i < argc; ++i) {
     const std::string action = argv[i], value = action.substr(action.find('=') + 1);
     if (action.starts_with("train=")) {
-      train(std::atoi(value.c_str()));
+      train(std::stoi(value));
     } else if (action.starts_with("name=")) {
       const Span launch(recorder::kernel_site({.name = value, .type = value}));
     } else if (action == "mark") {

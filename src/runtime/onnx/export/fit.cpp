@@ -61,6 +61,7 @@ void Emitter::note_shape(const Wire& x, const Measures& shape) {
 
 std::vector<Emitter::Term> Emitter::products() const {
   std::vector<Term> terms;
+  terms.reserve(noted_.size());
   for (size_t i = 0; i < noted_.size(); ++i) terms.push_back({noted_[i].value, {i}});
   for (size_t next = 0; next < terms.size() && terms[next].factors.size() < kMostFactors; ++next) {
     const size_t most =

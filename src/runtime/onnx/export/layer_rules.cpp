@@ -167,6 +167,7 @@ Translation convolution_weight(T t, C c) {
   const Wire padded = t.pad(images, pads, t.number(0, images.dtype));
   const int64_t groups = c.attributes[0].fixed(), in = weight[1].fixed(), out = weight[0].fixed() / groups;
   std::vector<Wire> parts;
+  parts.reserve(groups);
   for (int64_t group = 0; group < groups; ++group) {
     parts.push_back(t.op(
         "Conv",

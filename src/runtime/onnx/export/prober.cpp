@@ -244,6 +244,7 @@ bool Prober::probe_far() {
 Recording Prober::merged() {
   // Strides can bring a size down to 1 deep inside a model.
   std::vector<int64_t> ones;
+  ones.reserve(probes_.size());
   for (const Probe& probe : probes_) ones.push_back(count_ones(probe.recording));
   const int64_t fewest = std::ranges::min(ones);
   for (size_t p = 0; p < probes_.size(); ++p) {

@@ -138,6 +138,7 @@ Translation pick(T t, C c, const std::string& type) {
 Translation concat(T t, C c) {
   const Arranged first = t.get(c.inputs[0]);
   std::vector<Wire> parts;
+  parts.reserve(c.inputs.size());
   for (const ValueId input : c.inputs)
     parts.push_back(t.cast(t.in_order(input, first.order), result_dtype(t, c)));
   return {{t.op("Concat", parts, {{"axis", first.axis(c.attributes[0].fixed())}}), first.order}};

@@ -244,6 +244,7 @@ Model Translator::translate(const std::vector<Port>& inputs) {
   find_uses();
   for (size_t index = 0; index < recording_.calls.size(); ++index) translate_call(index);
   std::vector<Wire> results;
+  results.reserve(recording_.outputs.size());
   for (const ValueId output : recording_.outputs) results.push_back(in_order(output));
   Model model = finish(inputs, std::move(outputs), results);
   model.metadata = options_.metadata;

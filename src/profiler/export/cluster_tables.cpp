@@ -138,7 +138,7 @@ std::string ClusterTables::label_of(const Key& key) const {
 
 // A stage's row has each column's maximum over its ranks.
 void ClusterTables::write_step_times(const Diagnosis& diagnosis, const std::string& file) const {
-  constexpr std::array<std::string_view, 9> kHeaders{
+  static constexpr std::array<std::string_view, 9> kHeaders{
       "Computing",  "Communication(Not Overlapped)",
       "Overlapped", "Communication",
       "Free",       "Stage",

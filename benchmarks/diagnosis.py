@@ -1,6 +1,7 @@
 """How right the findings' predictions and `compare` are, and how both scale."""
 
 import json
+import os
 import shutil
 import statistics
 import subprocess
@@ -22,14 +23,18 @@ FAULTS = {
     "recompilation": "recompilation",
     "copies": "copies",
 }
-ROUNDS, PAIRS, COMPARED_STEPS = 3, 20, 100
+ROUNDS, PAIRS, COMPARED_STEPS = 7, 20, 100
 
 
 def record(folder: Path, framework: str, fault: str, steps: int) -> Path:
     output = Path(tempfile.mkdtemp(dir=folder))
     python = PEERS_PYTHON if framework == "pytorch" else sys.executable
     job = [str(python), str(ROOT / "benchmarks/faulty_job.py"), framework, fault, str(steps)]
-    subprocess.run([COMMAND, "record", "-o", output, "--", *job], check=True, capture_output=True)
+    # Kernels that an earlier round left on disk would take the cost out of recompiling.
+    cache = {"GLASSINE_CACHE_DIR": tempfile.mkdtemp(dir=folder)} if fault == "recompilation" else {}
+    subprocess.run(
+        [COMMAND, "record", "-o", output, "--", *job], check=True, capture_output=True, env=os.environ | cache
+    )
     return output
 
 

@@ -68,6 +68,33 @@ def test_noise_can_explain_a_difference_until_there_are_enough_steps():
     assert (verdict(3), verdict(200)) == ("same", "slower")
 
 
+def write_cpu_run(path, steps):
+    """Each step is a list of its operators' names and durations."""
+    events, ts = [], 0
+    for number, operators in enumerate(steps, 1):
+        events.append(span(f"ProfilerStep#{number}", ts, sum(dur for _, dur in operators), "user_annotation"))
+        for name, dur in operators:
+            events.append(span(name, ts, dur))
+            ts += dur
+    return write_trace(path, events, glassine_cpus={"cpus": 2, "threads": 2, "cpu_set": "0-1"})
+
+
+def test_a_cpus_slow_spell_is_no_regression_but_more_work_is():
+    usual = [("aten::mm", 9000), ("aten::mm", 1000)]
+    base = write_cpu_run("base.json", [usual] * 20)
+    spell = write_cpu_run("spell.json", [usual] * 4 + [[("aten::mm", 10_800), ("aten::mm", 1200)]] * 16)
+    result = compare(base, spell, "--fail-over", "5%")
+    assert (result["verdict"], result["steady_ratio"], result["calm_ratio"]) == ("same", 1.16, 1)
+    assert "record on a machine at rest" in result["reason"]
+    assert compare(spell, base)["verdict"] == "same"
+
+    another_kernel = [usual] * 4 + [[*usual, ("aten::erf", 2000)]] * 16
+    one_size_slower = [[("aten::mm", 10_600), ("aten::mm", 1000)]] * 20
+    for steps in (another_kernel, one_size_slower):
+        result = compare(base, write_cpu_run("new.json", steps))
+        assert (result["verdict"], result["calm_ratio"]) == ("slower", 1.16)
+
+
 def test_the_interval_is_welchs():
     result = compare(write_run("a.json", [5980, 6980, 7980]), write_run("b.json", [7980, 8980, 9980]))
     # Each mean has a variance of 1/3 ms squared, and t is 2.776 for 4 degrees of freedom.

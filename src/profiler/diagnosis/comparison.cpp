@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <numeric>
+#include <span>
 
 #include "base/text.h"
 #include "profiler/analysis/kernel_names.h"
@@ -13,8 +14,28 @@ namespace {
 
 using Run = Comparison::Run;
 
-double mean_of(const double* first, const double* last) {
-  return std::accumulate(first, last, 0.0) / static_cast<double>(last - first);
+double mean_of(std::span<const double> values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+}
+
+// Neighbouring steps share a machine's slow spells, so a long run counts as a few long samples.
+std::vector<double> stretch_means(std::span<const double> steps) {
+  constexpr size_t kMostStretches = 10;
+  std::vector<double> means(std::min(steps.size(), kMostStretches));
+  for (size_t index = 0; index < means.size(); ++index) {
+    const size_t first = index * steps.size() / means.size();
+    means[index] = mean_of(steps.subspan(first, (index + 1) * steps.size() / means.size() - first));
+  }
+  return means;
+}
+
+// Either sign alone has an innocent cause: some steps run more kernels, or a kernel's calls differ in size.
+double disturbance_ns(const RankDigest& rank) {
+  if (rank.kernel_delay_ns <= 0) return 0;
+  std::vector<double> computing;
+  for (const StepCauses& step : std::span(rank.steps).subspan(rank.warm_up))
+    computing.push_back(step.path[Cause::compute]);
+  return std::min(rank.kernel_delay_ns, mean_of(computing) - std::ranges::min(stretch_means(computing)));
 }
 
 Run describe(const Diagnosis& diagnosis, std::string path) {
@@ -24,6 +45,7 @@ Run describe(const Diagnosis& diagnosis, std::string path) {
   for (const RankDigest& rank : diagnosis.ranks) {
     if (rank.steps.empty()) continue;
     ++run.ranks;
+    run.disturbance_ns += disturbance_ns(rank);
     run.warm_up = std::max<size_t>(run.warm_up, rank.warm_up);
     run.steps_ns.resize(std::max(run.steps_ns.size(), rank.steps.size()));
     counts.resize(run.steps_ns.size());
@@ -36,6 +58,7 @@ Run describe(const Diagnosis& diagnosis, std::string path) {
   }
   for (size_t index = 0; index < counts.size(); ++index) run.steps_ns[index] /= counts[index];
   run.mean_ns /= static_cast<double>(std::max<int64_t>(run.ranks, 1));
+  run.disturbance_ns /= static_cast<double>(std::max<int64_t>(run.ranks, 1));
   if (!diagnosis.memory.curve.points.empty()) run.peak_bytes = diagnosis.memory.curve.peak().allocated;
   return run;
 }
@@ -101,19 +124,15 @@ struct Estimate {
   double mean_ns = 0, variance = NAN, freedom = 0;  // The variance is the mean's.
 };
 
-// Neighbouring steps share a machine's slow spells, so a long run counts as a few long samples.
 Estimate estimate(const Run& run) {
-  constexpr size_t kMostBatches = 10;
-  const double* steps = run.steps_ns.data() + run.warm_up;
-  const size_t count = run.steps_ns.size() - run.warm_up, batches = std::min(count, kMostBatches);
-  Estimate result{mean_of(steps, steps + count)};
-  if (batches < 2) return result;
+  const auto steps = std::span(run.steps_ns).subspan(run.warm_up);
+  const std::vector<double> stretches = stretch_means(steps);
+  Estimate result{mean_of(steps)};
+  if (stretches.size() < 2) return result;
   double squares = 0;
-  for (size_t batch = 0; batch < batches; ++batch)
-    squares += std::pow(
-        mean_of(steps + batch * count / batches, steps + (batch + 1) * count / batches) - result.mean_ns, 2);
-  result.freedom = static_cast<double>(batches - 1);
-  result.variance = squares / result.freedom / static_cast<double>(batches);
+  for (const double stretch_ns : stretches) squares += std::pow(stretch_ns - result.mean_ns, 2);
+  result.freedom = static_cast<double>(stretches.size() - 1);
+  result.variance = squares / result.freedom / static_cast<double>(stretches.size());
   return result;
 }
 
@@ -123,6 +142,8 @@ void weigh_noise(Comparison& result) {
                                   2.23,  2.20, 2.18, 2.16, 2.14, 2.13, 2.12, 2.11, 2.10};
   const Estimate base = estimate(result.base), next = estimate(result.next);
   result.steady_ratio = next.mean_ns / base.mean_ns;
+  result.calm_ratio =
+      (next.mean_ns - result.next.disturbance_ns) / (base.mean_ns - result.base.disturbance_ns);
   const double variance = base.variance + next.variance;
   if (std::isnan(variance)) return;
   const double freedom =
@@ -139,18 +160,27 @@ void weigh_noise(Comparison& result) {
 
 void judge(Comparison& result, double tolerance) {
   const double change = result.steady_ratio - 1;
-  const bool is_faster = change < -tolerance && !(result.highest_ratio >= 1);
-  result.verdict = result.is_slower_by(tolerance) ? "slower" : is_faster ? "faster" : "same";
+  result.verdict = result.is_slower_by(tolerance)   ? "slower"
+                   : result.is_faster_by(tolerance) ? "faster"
+                                                    : "same";
   result.reason =
       fmt::format("NEW's step takes {:.1f}% {}", 100 * std::abs(change), change < 0 ? "less" : "longer");
   if (result.base.warm_up + result.next.warm_up > 0) result.reason += " after the warm-up";
   if (!std::isnan(result.lowest_ratio))
     result.reason += fmt::format(" (95% interval: {:+.1f}% to {:+.1f}%)", 100 * (result.lowest_ratio - 1),
                                  100 * (result.highest_ratio - 1));
-  result.reason += result.verdict != "same" ? "."
-                   : std::abs(change) <= tolerance
-                       ? fmt::format(", which is within {:g}%.", 100 * tolerance)
-                       : ", which the noise of the steps can explain; record more of them.";
+  if (result.verdict != "same") {
+    result.reason += ".";
+  } else if (std::abs(change) <= tolerance) {
+    result.reason += fmt::format(", which is within {:g}%.", 100 * tolerance);
+  } else if (result.lowest_ratio <= 1 && result.highest_ratio >= 1) {
+    result.reason += ", which the noise of the steps can explain; record more of them.";
+  } else {
+    result.reason += fmt::format(
+        ", but {:+.1f}% without the spells in which the same kernels ran slower; record on a machine at "
+        "rest.",
+        100 * (result.calm_ratio - 1));
+  }
 }
 
 std::string name_of_part(Cause cause, std::string_view name, std::string_view op, std::string_view level) {

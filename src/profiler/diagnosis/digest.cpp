@@ -1,6 +1,8 @@
 #include "profiler/diagnosis/digest.h"
 
+#include <span>
 #include <unordered_map>
+#include <utility>
 
 #include "base/threads.h"
 #include "profiler/analysis/kernels.h"
@@ -117,20 +119,33 @@ double utilisation(const OperatorWork& work, double device_ns) {
              : -1;
 }
 
-// Threads that compete for a CPU make equal calls take unequal times.
-double kernel_delay_ns(const Trace& trace, Extent range) {
+// Threads that compete for a CPU make equal calls take unequal times. Shapes are often unknown, so a call
+// is measured only against those in the same place of the other steps.
+double kernel_delay_ns(const Trace& trace, Extent range, std::span<const StepCauses> steps) {
+  struct Calls {
+    size_t step = 0, place = 0;
+    std::vector<Durations> by_place;
+  };
   const Spans& spans = trace.spans;
-  std::unordered_map<uint64_t, Durations> calls;
+  std::unordered_map<uint64_t, Calls> kernels;
+  size_t step = 0;
   for (Row span = 0; span < spans.size(); ++span) {
-    if (spans.kind[span] == SpanKind::compute && spans.start_ns[span] >= range.start_ns &&
-        spans.start_ns[span] < range.end_ns)
-      calls[static_cast<uint64_t>(spans.name[span]) << 32 | static_cast<uint64_t>(spans.detail[span])].add(
-          spans.duration_ns[span]);
+    const int64_t start_ns = spans.start_ns[span];
+    if (spans.kind[span] != SpanKind::compute || start_ns < range.start_ns || start_ns >= range.end_ns)
+      continue;
+    while (step + 1 < steps.size() && steps[step + 1].start_ns <= start_ns) ++step;
+    Calls& calls =
+        kernels[static_cast<uint64_t>(spans.name[span]) << 32 | static_cast<uint64_t>(spans.detail[span])];
+    if (std::exchange(calls.step, step) != step || steps.size() == 1) calls.place = 0;
+    if (calls.place == calls.by_place.size()) calls.by_place.emplace_back();
+    calls.by_place[calls.place++].add(spans.duration_ns[span]);
   }
   double delay_ns = 0;
-  for (const auto& [key, time] : calls)
-    delay_ns += static_cast<double>(time.total_ns) -
-                static_cast<double>(time.count) * static_cast<double>(time.min_ns);
+  for (const auto& [key, calls] : kernels) {
+    for (const Durations& time : calls.by_place)
+      delay_ns += static_cast<double>(time.total_ns) -
+                  static_cast<double>(time.count) * static_cast<double>(time.min_ns);
+  }
   return delay_ns;
 }
 
@@ -240,7 +255,8 @@ RankDigest digest(const Trace& trace, const DigestOptions& options) {
 
   if (trace.origin.producer == kGlassine) result.origin.threads = most_threads(trace);
   if (!result.has_device && result.origin.cpus > 0)
-    result.kernel_delay_ns = kernel_delay_ns(trace, steady) / steps;
+    result.kernel_delay_ns =
+        kernel_delay_ns(trace, steady, std::span(result.steps).subspan(result.warm_up)) / steps;
   if (result.stage >= 0) result.computing_ns = computing_ns(trace, result);
   result.peaks = work.peaks;
   result.utilisation = utilisation(

@@ -139,6 +139,7 @@ void write_comparison_json(const Comparison& comparison, TextBuffer& out) {
         .member("step_ratio", comparison.step_ratio)
         .member("reason", comparison.reason);
     json.member("steady_ratio", comparison.steady_ratio)
+        .member("calm_ratio", comparison.calm_ratio)
         .member("lowest_ratio", comparison.lowest_ratio)
         .member("highest_ratio", comparison.highest_ratio);
     json.key("causes")

@@ -38,6 +38,7 @@ def test_a_healthy_run_has_no_finding():
         ("data_loading", LOADER, "user_annotation"),
         ("garbage_collection", "Python GC", "python_function"),
         ("recompilation", "_compile.compile_inner (dynamo_timed)", "user_annotation"),
+        ("recompilation", "dynamo", "user_annotation"),
         ("allocator_churn", "cudaMalloc", "cuda_runtime"),
     ],
 )

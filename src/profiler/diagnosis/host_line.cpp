@@ -41,7 +41,7 @@ Traits traits_of(std::string_view name, Role role) {
               contains_any(lower_case(name), {"dataload", "data_load", "data load", "load_data", "get_batch",
                                               "load_batch", "next_batch"}))) {
     traits.cause = Cause::data_loading;
-  } else if (name.ends_with("@opCompile") ||
+  } else if (name.ends_with("@opCompile") || name == "dynamo" ||
              contains_any(name, {"(dynamo_timed)", "_compile.compile_inner", "entire_frame_compile",
                                  "backend_compile", "XlaCompile", "Client::Compile", "trace_to_jaxpr",
                                  "lower_sharding_computation", "nvrtcCompile", "ModuleLoad"})) {

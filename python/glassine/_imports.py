@@ -53,6 +53,16 @@ def on_first_use(package: str, *sources: str) -> tuple[Callable[[str], Any], Cal
     return find, lambda: sorted({*vars(module), *module.__all__})
 
 
+class _PackageThatKeepsItsNames(ModuleType):
+    """An import binds a path's last part in its parent, which would hide a function of that name."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not (
+            isinstance(value, ModuleType) and f"{self.__name__}.{name}" in _TARGETS and name in vars(self)
+        ):
+            super().__setattr__(name, value)
+
+
 class _OtherPaths:
     """Python asks it only for modules that are no files."""
 
@@ -65,6 +75,9 @@ class _OtherPaths:
 
     def exec_module(self, module: ModuleType) -> None:
         target = importlib.import_module(_TARGETS[module.__name__])
+        parent, _, child = module.__name__.rpartition(".")
+        if child in vars(sys.modules[parent]):
+            sys.modules[parent].__class__ = _PackageThatKeepsItsNames
 
         def find(name: str) -> Any:
             path = f"{module.__name__}.{name}"

@@ -26,6 +26,18 @@ def test_every_path_imports_and_every_public_name_is_there():
         _ = nn.optim.Thor
 
 
+def test_importing_a_path_hides_no_function_of_its_name():
+    code = """
+        from glassine.common.mutable import mutable
+        from glassine.profiler.mstx import mstx
+        from glassine.profiler.schedule import ProfilerAction, schedule
+        from glassine.common import lazy_inline
+        print(gs.profiler.schedule is schedule, gs.profiler.mstx is mstx)
+        print(gs.common.mutable is mutable, lazy_inline is gs.lazy_inline)
+    """
+    assert run_python(code).split() == ["True"] * 4
+
+
 def test_import_leaves_the_rest_for_its_first_use():
     code = """
         import sys

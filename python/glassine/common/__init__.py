@@ -1,6 +1,6 @@
 """Names that MindSpore's scripts import from `mindspore.common`."""
 
-from .. import dtype
+from .. import JitConfig, Symbol, dtype, jit, lazy_inline, mutable, no_inline, tensor
 from .._core import Tensor
 from .._imports import on_first_use
 from .._parameter import Parameter, ParameterTuple
@@ -9,4 +9,19 @@ from . import initializer
 
 __getattr__, __dir__ = on_first_use(__name__)
 
-__all__ = ["Parameter", "ParameterTuple", "Tensor", "dtype", "get_seed", "initializer", "set_seed"]
+__all__ = [
+    "JitConfig",
+    "Parameter",
+    "ParameterTuple",
+    "Symbol",
+    "Tensor",
+    "dtype",
+    "get_seed",
+    "initializer",
+    "jit",
+    "lazy_inline",
+    "mutable",
+    "no_inline",
+    "set_seed",
+    "tensor",
+]

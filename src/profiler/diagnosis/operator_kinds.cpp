@@ -31,7 +31,7 @@ class LineFinder {
  public:
   // Returns whether the search is over.
   bool see(std::string_view frame) {
-    if (!contains(frame, ".py")) return false;
+    if (!contains(frame, ".py") || frame.starts_with("<built-in")) return false;
     const bool is_users = !is_library(frame);
     if (is_users || line_.empty()) line_ = trim(frame);
     return is_users;

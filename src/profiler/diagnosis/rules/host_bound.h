@@ -49,10 +49,24 @@ inline std::optional<Finding> long_pause(const RankFacts& facts) {
                                 typical.start_ns + (typical.end_ns - typical.start_ns) / 2))};
 }
 
+// Per step. On a CPU, PyTorch's operators stand for kernels, and hold their own dispatch.
+inline double dispatch_in_kernels_ns(const RankFacts& facts) {
+  constexpr int64_t kDispatchNs = 2'000;
+  if (facts.digest.has_device) return 0;
+  const Spans& spans = facts.trace.spans;
+  double sum_ns = 0;
+  for (const Row kernel : facts.kernels) {
+    if (spans.kind[kernel] == SpanKind::compute && spans.role[kernel] == Role::op)
+      sum_ns += static_cast<double>(std::min(spans.duration_ns[kernel], kDispatchNs));
+  }
+  return std::min(sum_ns / facts.steps, facts.path[Cause::compute]);
+}
+
 inline std::optional<Finding> host_bound(const RankFacts& facts) {
   constexpr double kLeastIdleShare = 0.15, kLeastCpuShare = 0.4, kExplainedByWaits = 0.7;
   if (!facts.digest.has_host || !facts.digest.has_kernels) return {};
-  const CauseTimes& times = facts.digest.has_device ? facts.idle : facts.path;
+  CauseTimes times = facts.digest.has_device ? facts.idle : facts.path;
+  times[Cause::dispatch] += dispatch_in_kernels_ns(facts);
   const double cost_ns = times.sum({Cause::dispatch, Cause::host_code, Cause::launch});
   if (std::optional<Finding> pause = long_pause(facts)) return pause;
   if (!facts.reaches(cost_ns, facts.digest.has_device ? kLeastIdleShare : kLeastCpuShare)) return {};

@@ -32,6 +32,17 @@ _TARGETS = {
     for target, paths in _PATHS.items()
     for path in paths.split()
 }
+# As attributes, these are a function or a class.
+_ALSO_NAMES = {
+    f"glassine.{path}"
+    for path in (
+        "common.lazy_inline",
+        "common.mutable",
+        "common.tensor",
+        "profiler.mstx",
+        "profiler.schedule",
+    )
+}
 
 
 def on_first_use(package: str, *sources: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
@@ -57,9 +68,7 @@ class _PackageThatKeepsItsNames(ModuleType):
     """An import binds a path's last part in its parent, which would hide a function of that name."""
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if not (
-            isinstance(value, ModuleType) and f"{self.__name__}.{name}" in _TARGETS and name in vars(self)
-        ):
+        if not (isinstance(value, ModuleType) and f"{self.__name__}.{name}" in _ALSO_NAMES):
             super().__setattr__(name, value)
 
 
@@ -75,9 +84,8 @@ class _OtherPaths:
 
     def exec_module(self, module: ModuleType) -> None:
         target = importlib.import_module(_TARGETS[module.__name__])
-        parent, _, child = module.__name__.rpartition(".")
-        if child in vars(sys.modules[parent]):
-            sys.modules[parent].__class__ = _PackageThatKeepsItsNames
+        if module.__name__ in _ALSO_NAMES:
+            sys.modules[module.__name__.rpartition(".")[0]].__class__ = _PackageThatKeepsItsNames
 
         def find(name: str) -> Any:
             path = f"{module.__name__}.{name}"

@@ -38,6 +38,11 @@ def test_importing_a_path_hides_no_function_of_its_name():
     assert run_python(code).split() == ["True"] * 4
 
 
+@pytest.mark.parametrize("name", ["jit", "export", "load", "lazy_inline", "common", "nn", "profiler", "tile"])
+def test_any_part_can_be_the_first_to_load(name):
+    assert run_python(f"print(gs.{name}.__name__.rpartition('.')[2])").strip() == name
+
+
 def test_import_leaves_the_rest_for_its_first_use():
     code = """
         import sys

@@ -1,13 +1,25 @@
 """Names that MindSpore's scripts import from `mindspore.common`."""
 
-from .. import JitConfig, Symbol, dtype, jit, lazy_inline, mutable, no_inline, tensor
+import sys
+from typing import TYPE_CHECKING
+
+from .. import dtype
 from .._core import Tensor
 from .._imports import on_first_use
 from .._parameter import Parameter, ParameterTuple
 from .._random import get_seed, set_seed
 from . import initializer
 
-__getattr__, __dir__ = on_first_use(__name__)
+_find, __dir__ = on_first_use(__name__)
+
+if TYPE_CHECKING:
+    from .. import JitConfig, Symbol, jit, lazy_inline, mutable, no_inline, tensor
+else:
+
+    def __getattr__(name: str) -> object:
+        # The compiler's names load the layers, which load this package.
+        return getattr(sys.modules["glassine"], name) if name in __all__ else _find(name)
+
 
 __all__ = [
     "JitConfig",

@@ -112,10 +112,9 @@ function rooflineChart(rows, peaks) {
       r: radius,
       class: "dot",
     });
-    chart.add(
-      dot,
-      `${row.op} [${row.shapes}] — ${duration(row.total_ns)}, ${flopRate(rates[index])}${row.share === null ? "" : `, ${percent(row.share)} of its ${row.bound} limit`}`,
-    );
+    const speed = `${duration(row.total_ns)}, ${flopRate(rates[index])}`;
+    const reached = row.share === null ? "" : `, ${percent(row.share)} of its ${row.bound} limit`;
+    chart.add(dot, `${row.op} [${row.shapes}] — ${speed}${reached}`);
   });
   return chart.element;
 }

@@ -30,7 +30,9 @@ function memoryView({ memory: { points, holders, device, rank, has_totals }, ran
     svg("circle", { cx: chart.x(peak.ns), cy: chart.y(peak.allocated), r: 5, class: "dot" }),
     `The peak: ${size(peak.allocated)}, at ${duration(peak.ns)}`,
   );
-  const lead = `On ${device}${rank_count > 1 ? ` of rank ${rank}, which has the highest peak` : ""}.${has_totals ? "" : " The trace has no totals, so this counts from the start of the recording."}`;
+  const whose = rank_count > 1 ? ` of rank ${rank}, which has the highest peak` : "";
+  const caveat = has_totals ? "" : " The trace has no totals, so this counts from the start of the recording.";
+  const lead = `On ${device}${whose}.${caveat}`;
   const most = largest(holders.map((holder) => holder.bytes));
   return [
     section(`Memory peaks at ${size(peak.allocated)}`, lead, legend(entries), chart.element),

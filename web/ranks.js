@@ -142,7 +142,8 @@ function communicationView(report) {
   return [
     section(
       "Collectives",
-      "Means per call. Waiting is the time until the last rank came, and transfer the rest; with ranks missing, transfer includes waiting for them. Bus bandwidth is as nccl-tests defines it.",
+      "Means per call. Waiting is the time until the last rank came, and transfer the rest; with ranks " +
+        "missing, transfer includes waiting for them. Bus bandwidth is as nccl-tests defines it.",
       table("collectives", report.collectives, [
         { title: "Type", value: (row) => row.type },
         { title: "Group", value: (row) => row.group },

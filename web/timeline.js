@@ -103,7 +103,8 @@ function flameView(report) {
    * @param {number} row
    */
   const place = (node, start, row) => {
-    const text = `${node.name} — ${duration(node.ns / Math.max(report.rank_steps, 1))}${report.has_steps ? " a step" : ""}, ${percent(node.ns / root.ns)}`;
+    const time = duration(node.ns / Math.max(report.rank_steps, 1)) + (report.has_steps ? " a step" : "");
+    const text = `${node.name} — ${time}, ${percent(node.ns / root.ns)}`;
     (rows[row] ??= []).push({
       start,
       length: node.ns,

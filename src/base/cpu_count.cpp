@@ -7,20 +7,11 @@
 #include <climits>
 #include <vector>
 
-#include "base/fail.h"
 #include "base/files.h"
 #include "base/text.h"
 
 namespace glassine {
 namespace {
-
-std::string read_if_present(const std::string& path) {
-  try {
-    return read_file(path);
-  } catch (const Error&) {
-    return {};
-  }
-}
 
 bool lists_cpu(std::string_view controllers) {
   return std::ranges::count(split(controllers, ','), "cpu") > 0;
@@ -84,6 +75,8 @@ int quota_along_path(std::string folder, const std::string& mounted, std::string
   return tightest;
 }
 
+}  // namespace
+
 int affinity_count() {
   // The kernel refuses a mask smaller than its own, which can exceed cpu_set_t's 1,024 bits.
   for (size_t sets = 1; sets <= 1024; sets *= 2) {
@@ -93,8 +86,6 @@ int affinity_count() {
   }
   return 1;
 }
-
-}  // namespace
 
 std::optional<int> cgroup_cpu_quota(const std::string& root) {
   const std::string memberships = read_if_present(root + "/proc/self/cgroup");

@@ -48,6 +48,14 @@ std::string read_file(const std::filesystem::path& path, size_t most_bytes) {
   return content;
 }
 
+std::string read_if_present(const std::filesystem::path& path, size_t most_bytes) {
+  try {
+    return read_file(path, most_bytes);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
 void write_file_atomically(const std::filesystem::path& path, std::string_view content) {
   AtomicFile file(path);
   file.write(content);

@@ -15,6 +15,9 @@ constexpr unsigned kFolderMode = 0750, kFileMode = 0640;
 // Reads to the end of the file or to `most_bytes`, whichever comes first.
 std::string read_file(const std::filesystem::path& path, size_t most_bytes = SIZE_MAX);
 
+// The same, and empty if it cannot be read.
+std::string read_if_present(const std::filesystem::path& path, size_t most_bytes = SIZE_MAX);
+
 // Writes a uniquely named neighbour and renames it, so that readers see the old file or the new one.
 void write_file_atomically(const std::filesystem::path& path, std::string_view content);
 

@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <pwd.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <array>
@@ -26,28 +27,42 @@ bool is_private_group(gid_t number, uid_t owner) {
          std::string_view(user.pw_name) == members.gr_name && members.gr_mem[0] == nullptr;
 }
 
+bool others_can_write(const std::filesystem::path& path, const struct stat& status) {
+  if (status.st_mode & S_IWOTH) return true;
+  if (!(status.st_mode & S_IWGRP)) return false;
+  // With an access control list, the group's bits are the most that anyone on the list may do.
+  return getxattr(path.c_str(), "system.posix_acl_access", nullptr, 0) > 0 ||
+         !is_private_group(status.st_gid, status.st_uid);
+}
+
+std::string chmod_remedy(std::string_view change, const std::filesystem::path& path, uid_t owner) {
+  return fmt::format("Run: {}chmod {} {}", owner == geteuid() || geteuid() == 0 ? "" : "sudo ", change,
+                     shell_quoted(path.native()));
+}
+
 }  // namespace
 
 std::string reason_to_distrust(const std::filesystem::path& path) {
   std::error_code error;
-  const std::filesystem::path real = std::filesystem::canonical(path, error);
+  const std::filesystem::path real =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  if (error) return {};
   struct stat status{};
-  if (error || stat(real.c_str(), &status) != 0) return {};
-  const std::string word = shell_quoted(real.native());
-  if (status.st_uid != geteuid() && status.st_uid != 0) {
-    return fmt::format("it belongs to user {}, who is neither you nor root. Use a copy of your own, or run: "
-                       "sudo chown root {}",
-                       status.st_uid, word);
+  if (stat(real.c_str(), &status) == 0) {
+    if (status.st_uid != geteuid() && status.st_uid != 0) {
+      return fmt::format(
+          "it belongs to user {}, who is neither you nor root. Use one of your own, or run: "
+          "sudo chown {} {}",
+          status.st_uid, geteuid(), shell_quoted(real.native()));
+    }
+    if (others_can_write(real, status))
+      return "other users can write it. " + chmod_remedy("go-w", real, status.st_uid);
   }
-  if ((status.st_mode & S_IWOTH) ||
-      ((status.st_mode & S_IWGRP) && !is_private_group(status.st_gid, status.st_uid)))
-    return fmt::format("other users can write it. Run: chmod go-w {}", word);
   for (std::filesystem::path folder = real; folder.has_relative_path();) {
     folder = folder.parent_path();
-    if (stat(folder.c_str(), &status) == 0 && (status.st_mode & S_IWOTH) && !(status.st_mode & S_ISVTX)) {
-      return fmt::format("any user can replace it through a folder above. Run: chmod o-w {}",
-                         shell_quoted(folder.native()));
-    }
+    // The sticky bit mends a folder such as /scratch without taking it from those who share it.
+    if (stat(folder.c_str(), &status) == 0 && (status.st_mode & S_IWOTH) && !(status.st_mode & S_ISVTX))
+      return "any user can replace it through a folder above. " + chmod_remedy("+t", folder, status.st_uid);
   }
   return {};
 }

@@ -9,7 +9,7 @@ namespace glassine {
 
 // Empty if the file or folder belongs to this user or root, nobody else can write it, and no folder above it
 // lets everybody replace it. Else why not, and the command that mends it. Links are followed, and what does
-// not exist is no threat.
+// not exist yet is judged by the folders above it.
 std::string reason_to_distrust(const std::filesystem::path& path);
 
 // A shared library that has passed that test. It is never unloaded, since its memory and threads may outlive

@@ -1,13 +1,18 @@
 #include "runtime/kernel/disk_cache.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
-#include <cstdlib>
+#include <atomic>
+#include <cstdio>
 
+#include "base/cache_folder.h"
 #include "base/fail.h"
 #include "base/files.h"
+#include "base/text.h"
+#include "base/trusted_files.h"
 
 namespace glassine::kernel {
 namespace {
@@ -21,16 +26,26 @@ std::string header_for(const std::string& key, std::string_view object) {
   return std::string(kMagic) + digest(key + std::string(object));
 }
 
-std::filesystem::path folder_in(const char* variable, const char* below) {
-  const char* value = std::getenv(variable);
-  return value && *value ? std::filesystem::path(value) / below : std::filesystem::path();
+// The file will run as code. Asked of the open file, so that it cannot be swapped after the test; the folders
+// above have been tested once for all.
+bool is_trustworthy(const struct stat& status) {
+  return S_ISREG(status.st_mode) && (status.st_uid == geteuid() || status.st_uid == 0) &&
+         (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
-// The file will run as code, so nobody else may have been able to write it.
-bool is_trustworthy(const std::filesystem::path& path) {
-  struct stat status{};
-  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size <= kLargestFile &&
-         (status.st_uid == geteuid() || status.st_uid == 0) && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+// Whether `path` is refused. Only the first refusal of a process is told.
+bool tell_if_distrusted(std::string_view what, const std::filesystem::path& path) {
+  static std::atomic_flag has_told;
+  const std::string reason = reason_to_distrust(path);
+  if (!reason.empty() && !has_told.test_and_set()) {
+    const std::string refusal = fmt::format("will not use {} '{}', because {}", what, path.native(), reason);
+    std::fprintf(
+        stderr,
+        "glassine: %s\n  Or set GLASSINE_CACHE_DIR to a folder of your own. Until then every process "
+        "compiles its kernels anew.\n",
+        printable(refusal).c_str());
+  }
+  return !reason.empty();
 }
 
 }  // namespace
@@ -41,22 +56,23 @@ std::string digest(std::string_view bytes) {
 }
 
 DiskCache DiskCache::from_environment() {
-  std::filesystem::path folder = folder_in("GLASSINE_CACHE_DIR", "kernels");
-  if (folder.empty()) folder = folder_in("XDG_CACHE_HOME", "glassine/kernels");
-  if (folder.empty()) folder = folder_in("HOME", ".cache/glassine/kernels");
-  return DiskCache(folder);
+  const std::filesystem::path folder = kernel_cache_folder();
+  return DiskCache(folder.empty() || tell_if_distrusted("the kernel cache", folder) ? "" : folder);
 }
 
 std::optional<std::string> DiskCache::load(const std::string& key) const {
-  if (folder_.empty() || !is_trustworthy(folder_ / key)) return std::nullopt;
-  try {
-    const std::string file = read_file(folder_ / key);
-    std::string object = file.substr(std::min(kHeaderBytes, file.size()));
-    if (!file.starts_with(header_for(key, object))) return std::nullopt;
-    return object;
-  } catch (const Error&) {
+  if (folder_.empty()) return std::nullopt;
+  // Opening a pipe would otherwise wait for a writer.
+  const Descriptor file(::open((folder_ / key).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status{};
+  if (file.get() < 0 || ::fstat(file.get(), &status) != 0 || !is_trustworthy(status) ||
+      status.st_size > kLargestFile)
     return std::nullopt;
-  }
+  std::string content(status.st_size, '\0');
+  if (::read(file.get(), content.data(), content.size()) != status.st_size) return std::nullopt;
+  std::string object = content.substr(std::min(kHeaderBytes, content.size()));
+  if (!content.starts_with(header_for(key, object))) return std::nullopt;
+  return object;
 }
 
 void DiskCache::store(const std::string& key, std::string_view object) const {
@@ -64,7 +80,9 @@ void DiskCache::store(const std::string& key, std::string_view object) const {
   try {
     make_folders(folder_);
     write_file_atomically(folder_ / key, header_for(key, object) + std::string(object));
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next process compiles the kernel again.
+  } catch (const Error&) {
+    // Replacing a distrusted file mends it, so only one that stays needs the user.
+    tell_if_distrusted("the cached kernel", folder_ / key);
   }
 }
 

@@ -1,4 +1,4 @@
-// Compiled kernels on disk. A cache that is missing, damaged or unwritable costs time and nothing else.
+// Compiled kernels on disk. A cache that is missing, damaged, unwritable or distrusted costs only time.
 #pragma once
 
 #include <filesystem>
@@ -15,7 +15,7 @@ class DiskCache {
  public:
   // An empty path turns the cache off.
   explicit DiskCache(std::filesystem::path folder) : folder_(std::move(folder)) {}
-  // Under GLASSINE_CACHE_DIR, XDG_CACHE_HOME or HOME.
+  // In `kernel_cache_folder()`. If that may not hold code, it says so and is off.
   static DiskCache from_environment();
 
   std::optional<std::string> load(const std::string& key) const;

@@ -3,27 +3,13 @@
 #include <llvm-c/Core.h>
 #include <llvm-c/TargetMachine.h>
 
-#include <algorithm>
 #include <array>
-#include <cstdlib>
 
-#include "base/fail.h"
 #include "glassine/runtime.h"
 
 namespace glassine {
 namespace kernel {
 namespace {
-
-constexpr std::array<std::string_view, 3> kNames{"baseline", "avx2", "avx512"};
-
-// From LLVM's list: "+avx,+avx2,-avx512f" and so on.
-Isa best_isa(const std::string& features) {
-  const auto has = [listed = features + ","](std::string_view feature) {
-    return listed.find(fmt::format("+{},", feature)) != std::string::npos;
-  };
-  if (!has("avx2") || !has("fma") || !has("f16c")) return Isa::baseline;
-  return has("avx512bw") && has("avx512dq") && has("avx512vl") ? Isa::avx512 : Isa::avx2;
-}
 
 std::string take(char* message) {
   std::string text = message;
@@ -32,18 +18,9 @@ std::string take(char* message) {
 }
 
 Target choose_target() {
-  const std::string features = take(LLVMGetHostCPUFeatures());
-  const Isa best = best_isa(features);
-  if (const char* asked = std::getenv("GLASSINE_ISA"); asked && *asked) {
-    const auto level = std::find(kNames.begin(), kNames.end(), asked) - kNames.begin();
-    if (level > static_cast<int>(best)) {
-      fail(ErrorKind::value,
-           fmt::format("GLASSINE_ISA is '{}'; of baseline, avx2 and avx512 this processor runs up to {}",
-                       asked, kNames[static_cast<size_t>(best)]));
-    }
-    if (level < static_cast<int>(best)) return generic_target(static_cast<Isa>(level));
-  }
-  return {.isa = best, .cpu = take(LLVMGetHostCPUName()), .features = features};
+  const Isa isa = chosen_isa();
+  if (isa < best_isa()) return generic_target(isa);
+  return {.isa = isa, .cpu = take(LLVMGetHostCPUName()), .features = take(LLVMGetHostCPUFeatures())};
 }
 
 }  // namespace
@@ -60,8 +37,6 @@ const Target& host_target() {
 
 }  // namespace kernel
 
-std::string_view runtime::instruction_set() {
-  return kernel::kNames[static_cast<size_t>(kernel::host_target().isa)];
-}
+std::string_view runtime::instruction_set() { return isa_name(kernel::host_target().isa); }
 
 }  // namespace glassine

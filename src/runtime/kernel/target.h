@@ -1,12 +1,11 @@
 // The processor that kernels are generated for.
 #pragma once
 
-#include <cstdint>
 #include <string>
 
-namespace glassine::kernel {
+#include "base/instruction_sets.h"
 
-enum class Isa : uint8_t { baseline, avx2, avx512 };
+namespace glassine::kernel {
 
 struct Target {
   Isa isa = Isa::baseline;

@@ -3,17 +3,16 @@
 #include <linux/perf_event.h>
 #include <pthread.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
 #include <deque>
-#include <system_error>
 #include <vector>
 
 #include "base/fail.h"
 #include "base/files.h"
+#include "base/perf_events.h"
 #include "glassine/runtime.h"
 #include "recorder/events.h"
 #include "runtime/process/threads.h"
@@ -29,27 +28,6 @@ constexpr std::array<uint64_t, kCountedEvents> kEvents{PERF_COUNT_HW_CPU_CYCLES,
 std::atomic<uint32_t> forks{0};
 [[gnu::constructor]] void count_forks() {
   pthread_atfork([] { ++forks; }, nullptr, nullptr);
-}
-
-int open_event(uint64_t event, pid_t thread, int leader) {
-  perf_event_attr attributes{.type = PERF_TYPE_HARDWARE, .size = sizeof(perf_event_attr), .config = event};
-  attributes.read_format =
-      PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-  attributes.exclude_kernel = 1;
-  attributes.exclude_hv = 1;
-  return static_cast<int>(
-      ::syscall(SYS_perf_event_open, &attributes, thread, -1, leader, PERF_FLAG_FD_CLOEXEC));
-}
-
-std::string reason_for(int error_number) {
-  if (error_number == EACCES || error_number == EPERM) {
-    return "perf_event_open is not allowed; run `sysctl kernel.perf_event_paranoid=2`, or give the container "
-           "CAP_PERFMON";
-  }
-  if (error_number == ENOENT || error_number == EOPNOTSUPP || error_number == ENODEV)
-    return "this machine exposes no hardware counters, as most virtual machines do not; record on one that "
-           "does";
-  return "perf_event_open failed: " + std::system_category().message(error_number);
 }
 
 class TeamCounters {
@@ -101,8 +79,11 @@ class TeamCounters {
       // A thread that took two chunks must not be counted twice.
       if (!leaders_.empty() && thread == threads[0]) break;
       for (size_t i = 0; i < events_; ++i) {
-        const int descriptor = open_event(kEvents[i], thread, i == 0 ? -1 : leaders_.back());
-        if (descriptor < 0 && i == 0) return reason_for(errno);
+        const int descriptor = open_hardware_event(kEvents[i], thread, i == 0 ? -1 : leaders_.back());
+        if (descriptor < 0 && i == 0) {
+          const CounterObstacle obstacle = counter_obstacle(errno);
+          return obstacle.cause + "; " + obstacle.remedy;
+        }
         if (descriptor < 0) events_ = i;
         if (descriptor >= 0) descriptors_.emplace_back(descriptor);
         if (i == 0) leaders_.push_back(descriptor);

@@ -65,13 +65,14 @@ from .ops._composite import jacrev, jvp, vjp
 
 _find, __dir__ = _imports.on_first_use(
     __name__,
-    *("._compiler", "._structure", "._jit", ".context", ".nn._cell", ".train", ".debug"),
+    *("._compiler", "._structure", "._jit", ".context", ".nn._cell", ".train", ".debug", "._check"),
     *(".amp", ".common", ".dataset", ".experimental", ".log", ".nn", ".numpy", ".profiler", ".tile"),
 )
 
 if TYPE_CHECKING:
     from . import amp, common, context, dataset, debug, experimental, log, nn, profiler, tile, train
     from . import numpy as numpy  # Not in `__all__`, where it would hide the real one.
+    from ._check import run_check
     from ._compiler import JitConfig
     from ._export import export
     from ._graph_files import load, load_mindir, save_mindir
@@ -249,6 +250,7 @@ __all__ = [
     "pytype_to_dtype",
     "qint4x2",
     "recompute",
+    "run_check",
     "runtime",
     "save_checkpoint",
     "save_mindir",

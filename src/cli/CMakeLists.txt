@@ -1,4 +1,5 @@
 find_package(CLI11 REQUIRED)
+find_package(simdjson REQUIRED)
 
 # The command has its own copy of the recorder's sampler, so that it stays one file and never records itself.
 file(GLOB host_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/recorder/host_*.cpp)
@@ -17,7 +18,12 @@ foreach(source ${hook_sources})
 endforeach()
 file(CONFIGURE OUTPUT hook_files.inc CONTENT "@hook_files@" @ONLY)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+# So does what `doctor` runs in a Python.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS doctor/probe.py)
+file(READ doctor/probe.py text)
+file(CONFIGURE OUTPUT doctor_probe.inc CONTENT "R\"python(@text@)python\"" @ONLY)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(glassine_cli ${sources})
 target_include_directories(glassine_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 set_target_properties(glassine_cli PROPERTIES OUTPUT_NAME glassine)
@@ -25,9 +31,9 @@ glassine_layer(glassine_cli cli)
 glassine_batch_sources(glassine_cli)
 target_link_libraries(glassine_cli PRIVATE
   glassine_profiler glassine_profiler_headers glassine_base glassine_base_headers glassine_recorder_headers
-  glassine_host_sampler CLI11::CLI11)
+  glassine_host_sampler CLI11::CLI11 simdjson::simdjson)
+target_compile_definitions(glassine_cli PRIVATE GLASSINE_VERSION="${PROJECT_VERSION}")
 # main.cpp alone includes CLI11, which is slow to optimise and gains nothing by it.
-set_source_files_properties(main.cpp PROPERTIES
-  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS GLASSINE_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 install(TARGETS glassine_cli RUNTIME DESTINATION ${GLASSINE_COMMAND_DIR})

@@ -55,4 +55,11 @@ struct ConvertOptions : InputOptions {
 };
 int convert(const ConvertOptions& options);
 
+struct DoctorOptions {
+  std::string python;  // Empty to look for one.
+  double timeout_seconds = 60;
+  bool json = false;
+};
+int doctor(const DoctorOptions& options);
+
 }  // namespace glassine::cli

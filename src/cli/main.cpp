@@ -21,6 +21,7 @@ constexpr const char* kCompareExample = "  glassine compare before after --fail-
 constexpr const char* kQueryExample =
     "  glassine query profiles 'SELECT name, total_ns FROM kernel_totals LIMIT 5'";
 constexpr const char* kConvertExample = "  glassine convert profiles -o step5.json.gz --steps 5 --no-python";
+constexpr const char* kDoctorExample = "  glassine doctor --python .venv/bin/python";
 
 // Cuts the program's own words off the end of `words`, which start with "record". CLI11 must not see them:
 // it would take their options for ours, and split an argument such as "[1,2]".
@@ -230,6 +231,21 @@ CLI::App* add_convert(CLI::App& app, ConvertOptions& options) {
   return command;
 }
 
+CLI::App* add_doctor(CLI::App& app, DoctorOptions& options) {
+  CLI::App* command = app.add_subcommand("doctor", "Check the installation and the machine");
+  command->add_option("--python", options.python, "Not the one beside this command or on PATH")
+      ->option_text("PROGRAM")
+      ->check(refuse_empty);
+  command->add_option("--timeout", options.timeout_seconds, "For each process that it starts (default: 60)")
+      ->option_text("SECONDS")
+      ->check([](const std::string& text) {
+        return parse_real(text).value_or(0) > 0 ? "" : "got '" + text + "', wanted a number above 0";
+      });
+  command->add_flag("--json", options.json, "Print the checks as JSON");
+  command->footer(std::string("Exits with 1 if a check fails.\n\nExample:\n") + kDoctorExample);
+  return command;
+}
+
 int bad_usage(const CLI::App& app, const std::string& problem) {
   const std::vector<CLI::App*> chosen = app.get_subcommands();
   tell("error: " + problem + "\nSee 'glassine " + (chosen.empty() ? "" : chosen.front()->get_name() + " ") +
@@ -248,15 +264,17 @@ int run(std::vector<std::string> words) {
   CompareOptions compare_options;
   QueryOptions query_options;
   ConvertOptions convert_options;
+  DoctorOptions doctor_options;
   const CLI::App* record_command = add_record(app, record_options);
   const CLI::App* summary_command = add_summary(app, summary_options);
   const CLI::App* analyze_command = add_analyze(app, analyze_options);
   const CLI::App* compare_command = add_compare(app, compare_options);
   const CLI::App* query_command = add_query(app, query_options);
   const CLI::App* convert_command = add_convert(app, convert_options);
+  const CLI::App* doctor_command = add_doctor(app, doctor_options);
   std::string examples = "Examples:";
-  for (const char* example :
-       {kRecordExample, kSummaryExample, kAnalyzeExample, kCompareExample, kQueryExample, kConvertExample})
+  for (const char* example : {kRecordExample, kSummaryExample, kAnalyzeExample, kCompareExample,
+                              kQueryExample, kConvertExample, kDoctorExample})
     examples.append("\n").append(example);
   app.footer(examples);
 
@@ -273,6 +291,7 @@ int run(std::vector<std::string> words) {
   if (compare_command->parsed()) return compare(compare_options);
   if (query_command->parsed()) return query(query_options);
   if (convert_command->parsed()) return convert(convert_options);
+  if (doctor_command->parsed()) return doctor(doctor_options);
   if (record_command->parsed()) {
     return record_options.command.empty() && !record_options.application
                ? bad_usage(app, "name the program to record")

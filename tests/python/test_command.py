@@ -266,7 +266,7 @@ def test_bad_usage_exits_2(words):
 
 
 def test_help_and_version():
-    for command in ["record", "summary", "analyze", "query", "convert"]:
+    for command in ["record", "summary", "analyze", "query", "convert", "doctor"]:
         assert f"  glassine {command} " in run(GLASSINE, command, "--help").stdout
         assert f"  glassine {command} " in run(GLASSINE, "--help").stdout
     assert run(GLASSINE, "--version").stdout.startswith("glassine 0.")

@@ -1,6 +1,7 @@
 """The kernel cache on disk, and the runtime as a guest in a process."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -43,6 +44,17 @@ def test_damaged_files_are_compiled_again_and_replaced(tmp_path, filled):
     os.mkfifo(files[4])
     files[5].chmod(0o666)  # Anyone could have written it.
     assert run_cached(tmp_path) == (results, 6)
+    assert run_cached(tmp_path) == (results, 0)
+
+
+def test_a_folder_that_others_can_write_is_refused_until_it_is_mended(tmp_path, filled):
+    results, files = filled
+    (tmp_path / "kernels").chmod(0o777)
+    env = os.environ | {"GLASSINE_CACHE_DIR": str(tmp_path)}
+    done = subprocess.run(python_command(PROGRAM), env=env, capture_output=True, text=True, check=True)
+    assert done.stdout.splitlines() == [results, str(len(files))]
+    (remedy,) = re.findall(r"other users can write it. Run: (.*)", done.stderr)
+    subprocess.run(remedy, shell=True, check=True)
     assert run_cached(tmp_path) == (results, 0)
 
 

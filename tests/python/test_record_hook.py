@@ -64,6 +64,16 @@ class TestInterpreter:
         monkeypatch.setenv("PYTHONPATH", "")
         assert ":" not in glassine(*twice).stdout
 
+    @pytest.mark.parametrize("times", [1, 3])
+    def test_a_hook_amid_pythonpath_moves_to_the_front(self, times, monkeypatch):
+        """Adding b to a:b:c gives b:a:c, however often. Each run has its own folder for b."""
+        monkeypatch.delenv("PYTHONPATH", raising=False)
+        amid = ["sh", "-c", 'PYTHONPATH="a:$PYTHONPATH:c" "$@"', "sh"]
+        inner = [GLASSINE, "record", "-o", "inner"] * times
+        printed = glassine("record", "-o", "outer", *amid, *inner, "printenv", "PYTHONPATH").stdout
+        ours, *theirs = printed.strip().split(":")
+        assert ("/inner/" in ours, theirs) == (True, ["a", "c"])
+
     @pytest.mark.parametrize("folder", ["12:30 [a]", "link"])
     def test_any_output_folder_works(self, folder):
         Path("real").mkdir()

@@ -10,3 +10,6 @@ add_library(glassine_test_answer MODULE answer.c)
 add_dependencies(glassine_host_tests glassine_test_answer)
 set_source_files_properties(trusted_files_test.cpp PROPERTIES
   COMPILE_DEFINITIONS ANSWER_LIBRARY="$<TARGET_FILE:glassine_test_answer>")
+
+# The one that the tests of `glassine doctor` load.
+add_library(glassine_test_mpi MODULE mock_mpi.c)

@@ -8,6 +8,7 @@ case "${1:-}" in
     packages=(g++ cmake ninja-build ccache pkg-config python3-dev python3-venv llvm-19-dev libdnnl-dev
               ocl-icd-opencl-dev zlib1g-dev libzstd-dev libisal-dev libsimdjson-dev libsqlite3-dev libprotozero-dev
               libfmt-dev libxxhash-dev libcli11-dev libcereal-dev libgtest-dev
+              libopenmpi-dev openmpi-bin iproute2
               libgmock-dev libbenchmark-dev dataset-fashion-mnist time zstd chromium)
     group=test ;;
   lint)

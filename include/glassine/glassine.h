@@ -10,6 +10,7 @@
 #include "glassine/functional.h"
 #include "glassine/jit.h"
 #include "glassine/layers.h"
+#include "glassine/memory.h"
 #include "glassine/nn.h"
 #include "glassine/onnx.h"
 #include "glassine/ops.h"
@@ -19,4 +20,5 @@
 #include "glassine/random.h"
 #include "glassine/recorder.h"
 #include "glassine/runtime.h"
+#include "glassine/streams.h"
 #include "glassine/tensor.h"

@@ -22,12 +22,14 @@ _settings: dict[str, Any] = {
     "jit_config": {},
     "save_graphs": False,
     "save_graphs_path": ".",
+    "pynative_synchronize": False,
 }
 _CHOICES = {
     "mode": (0, 1),
     "device_target": ("CPU", "GPU", "Ascend"),
     "deterministic": ("ON", "OFF"),
     "save_graphs": (False, True, 2, 3),
+    "pynative_synchronize": (False, True),
 }
 # For accelerators, and for a compiler that parses the source. None of them changes a result.
 _TUNING = (
@@ -38,7 +40,6 @@ _TUNING = (
 # Each with the values that hold here anyway.
 _FIXED = {
     "enable_auto_mixed_precision": (False,),
-    "pynative_synchronize": (False, True),
 }
 
 
@@ -47,6 +48,7 @@ def set_context(**kwargs: Any) -> None:
 
     In `GRAPH_MODE`, every outermost call of a cell is compiled. `jit_config` holds the arguments of a
     `JitConfig` for all compiled functions, and with `save_graphs` their `dump_path` is `save_graphs_path`.
+    `pynative_synchronize` switches `runtime.launch_blocking` on or off.
 
     A script that asks for Ascend or a GPU, or tunes one or MindSpore's compiler, runs on the CPU, with one
     notice. Results are deterministic either way.
@@ -74,6 +76,8 @@ def set_context(**kwargs: Any) -> None:
             _core.set_num_threads(value)
         elif name in _settings:
             _settings[name] = value
+    if "pynative_synchronize" in kwargs:
+        _core.launch_blocking(bool(kwargs["pynative_synchronize"]))
     Cell._is_compiled = Cell._has_extras = _settings["mode"] == GRAPH_MODE
     dump_path = os.path.abspath(_settings["save_graphs_path"]) if _settings["save_graphs"] else ""
     Compiler.context = JitConfig(**_settings["jit_config"])._applied_to(

@@ -111,7 +111,7 @@ SiteId innermost_frame() noexcept {
 
 // The innermost frame that is not ours.
 const std::string* caller_line() noexcept {
-  if (!PyGILState_Check() || PyErr_Occurred()) return nullptr;
+  if (!Py_IsInitialized() || !PyGILState_Check() || PyErr_Occurred()) return nullptr;
   try {
     auto& lines = attribution->lines;
     if (lines.size() > kMostKnownFrames) std::exchange(lines, {}).clear();

@@ -8,12 +8,14 @@
 namespace glassine::python {
 
 void bind_jit(nb::module_& module);
+void bind_memory(nb::module_& module);
 void bind_onnx(nb::module_& module);
+void bind_streams(nb::module_& module);
 void bind_tile(nb::module_& module);
 
 namespace {
 
-void* release_interpreter() { return PyGILState_Check() ? PyEval_SaveThread() : nullptr; }
+void* release_interpreter() { return Py_IsInitialized() && PyGILState_Check() ? PyEval_SaveThread() : nullptr; }
 
 void take_interpreter(void* state) {
   try {
@@ -50,6 +52,8 @@ NB_MODULE(_core, module) {
   bind_optimizers(module);
   bind_checkpoints(module);
   bind_runtime(module);
+  bind_memory(module);
+  bind_streams(module);
   bind_recording(module);
   bind_attribution(module);
   bind_op_records(module);

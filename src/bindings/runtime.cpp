@@ -3,7 +3,6 @@
 
 #include "bindings/bindings.h"
 #include "glassine/progress.h"
-#include "runtime/memory/allocator.h"
 
 namespace glassine::python {
 
@@ -26,9 +25,6 @@ void bind_runtime(nb::module_& module) {
            "Sets the most threads that one kernel uses.")
       .def("instruction_set", runtime::instruction_set,
            "What kernels are generated for: 'avx512', 'avx2' or 'baseline'.");
-
-  module.def("empty_cache", memory::empty_cache, "Hands the memory that no tensor uses back to the system.")
-      .def("memory_allocated", [] { return memory::usage().allocated; }, "The bytes that tensors hold.");
 
   nb::class_<Progress>(module, "Progress", "A progress bar on standard error, drawn only on a terminal.")
       .def(nb::init<std::string, int64_t>(), "label"_a, "total"_a)

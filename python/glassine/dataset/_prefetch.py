@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any, Self, TypeVar
 
-from .._core import HostSite, QueueSite
+from .._core import HostSite, QueueSite, follow_dataset_affinity
 from .._errors import counted
 from . import config
 
@@ -57,7 +57,11 @@ def worker_count(
 
 
 def _started(work: Callable[[], None]) -> threading.Thread:
-    thread = threading.Thread(target=work, name="glassine-dataset", daemon=True)
+    def run() -> None:
+        follow_dataset_affinity()
+        work()
+
+    thread = threading.Thread(target=run, name="glassine-dataset", daemon=True)
     thread.start()
     return thread
 

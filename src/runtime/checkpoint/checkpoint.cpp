@@ -77,6 +77,7 @@ Entries with_ready_values(Entries entries, bool copies) {
     if (!tensor) continue;
     tensor->impl().storage->prepare_read();
     if (copies || !tensor->is_contiguous()) *tensor = ops::snapshot(*tensor);
+    tensor->impl().storage->prepare_read();  // The copy may be on a stream.
   }
   return entries;
 }

@@ -1,7 +1,6 @@
 #include "runtime/graph/eager.h"
 
-#include "runtime/graph/graph_cache.h"
-#include "runtime/process/long_call.h"
+#include "runtime/graph/submission.h"
 
 namespace glassine::graph {
 namespace {
@@ -32,15 +31,12 @@ bool may_overlap(const TensorImpl& a, const TensorImpl& b) {
   return std::less()(a_first, b_end) && std::less()(b_first, a_end);
 }
 
-void run(const Executable& executable, const Addresses& addresses) {
-  const LongCall long_call(executable.takes_long());
-  executable.run(addresses);
-}
-
 }  // namespace
 
 Results run_now(const Op& op, Inputs inputs, const Attributes& attributes) {
-  for (const Tensor& input : inputs) input.impl().storage->prepare_read();
+  for (const Tensor& input : inputs) input.impl().storage->complete_writer();
+  Submission submission(stream::current, op.communicates, memory::Role::op_result, op.name);
+  for (const Tensor& input : inputs) submission.read(input.impl().storage);
   Record& record = empty_record();
   Addresses addresses;
   ValueIds values;
@@ -52,21 +48,24 @@ Results run_now(const Op& op, Inputs inputs, const Attributes& attributes) {
   record.add_call(op, values, attributes, 0);
   record.add_last_results();
 
-  const Executable& executable = executable_for(record, {});
+  const SharedRunnable& runnable = runnable_for(record, {.queue = submission.queue()});
   Results results;
-  for (const Executable::Result& result : executable.results()) {
-    auto storage = Ref<Storage>::make(result.bytes);
+  for (const Executable::Result& result : runnable->executable.results()) {
+    Ref<Storage> storage = submission.make_result(result);
     addresses.push_back(storage->data());
     results.push_back(Tensor(Ref<TensorImpl>::make(std::move(storage), result.layout, result.dtype)));
   }
-  run(executable, addresses);
+  submission.run(runnable, addresses, {});
   return results;
 }
 
 void run_now_in_place(const Op& op, Inputs inputs, const Attributes& attributes,
                       std::span<const int> destinations) {
-  for (const Tensor& input : inputs) input.impl().storage->prepare_read();
-  for (const int destination : destinations) inputs[destination].impl().storage->prepare_write();
+  for (const Tensor& input : inputs) input.impl().storage->complete_writer();
+  for (const int destination : destinations) inputs[destination].impl().storage->complete_users();
+  Submission submission(stream::current, op.communicates, memory::Role::op_result, op.name);
+  for (const Tensor& input : inputs) submission.read(input.impl().storage);
+  for (const int destination : destinations) submission.write(inputs[destination].impl().storage);
   Record& record = empty_record();
   Addresses addresses;
   ValueIds values;
@@ -80,7 +79,7 @@ void run_now_in_place(const Op& op, Inputs inputs, const Attributes& attributes,
   }
   ValueId result = record.add_call(op, values, attributes, destinations.size());
   for (const int destination : destinations) record.add_write_back(values[destination], result++);
-  run(executable_for(record, {}), addresses);
+  submission.run(runnable_for(record, {.queue = submission.queue()}), addresses, {});
 }
 
 }  // namespace glassine::graph

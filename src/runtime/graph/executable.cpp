@@ -116,6 +116,7 @@ Executable::Executable(const Program& program, std::span<const int64_t> symbols,
     for (const Access& access : step.operands) launch.pointers.push_back(pointer_to(access.place));
     launch.calls = step.calls;
     launch.check = step.check;
+    checks_values_ |= step.check.has_value();
     if (launch.check) launch.check->size = step.check->size.evaluate(symbols);
 
     recorder::KernelSite& site = launch.description = describe(step, symbols);

@@ -47,6 +47,7 @@ class Executable {
   int64_t arena_bytes() const { return arena_bytes_; }
   // Whether it is worth letting an interpreter's other threads run meanwhile.
   bool takes_long() const { return takes_long_; }
+  bool checks_values() const { return checks_values_; }
 
  private:
   static constexpr int32_t kArena = -1;
@@ -99,7 +100,7 @@ class Executable {
   std::vector<StepMark> marks_;
   std::vector<Result> results_;
   int64_t arena_bytes_ = 0;
-  bool takes_long_ = false;
+  bool takes_long_ = false, checks_values_ = false;
 };
 
 }  // namespace glassine::graph

@@ -24,8 +24,9 @@ struct Settings {
   uint64_t compiler = 0;
   uint64_t dumping_function = 0;  // It would leave no dump if it used another's graph.
   const LaunchMode* mode = nullptr;
+  const Queue* queue;
 
-  explicit Settings(const Origin& origin) : threads(runtime::get_num_threads()) {
+  explicit Settings(const Origin& origin) : threads(runtime::get_num_threads()), queue(origin.queue) {
     const Function* function = origin.function;
     if (!function) return;
     compiler = uint64_t{function->passes} << 3 | uint64_t{origin.foresight != nullptr} << 2 |
@@ -34,30 +35,31 @@ struct Settings {
     mode = launch_mode();
   }
   uint64_t hash() const {
-    return (threads << 48) ^ (compiler << 32) ^ dumping_function ^ std::bit_cast<uintptr_t>(mode);
+    return (threads << 48) ^ (compiler << 32) ^ dumping_function ^ std::bit_cast<uintptr_t>(mode) ^
+ std::bit_cast<uintptr_t>(queue);
   }
   friend bool operator==(const Settings&, const Settings&) = default;
 };
 
 class GraphCache {
  public:
-  const Runnable& get(const Record& record, const Origin& origin) {
+  const SharedRunnable& get(const Record& record, const Origin& origin) {
     const RecordWords words = record.words();
     const Settings settings(origin);
     const uint64_t hash = XXH3_64bits(words.data(), words.size_bytes()) ^ settings.hash();
     const Entry* found = entries_.find(hash);
-    if (found && found->settings == settings && std::ranges::equal(*found->runnable.words, words))
+    if (found && found->settings == settings && std::ranges::equal(*found->runnable->words, words))
       return found->runnable;
     const auto kept = std::make_shared<const std::vector<int64_t>>(words.begin(), words.end());
     Entry entry{settings,
-                origin.function ? compiler_.compile(kept, origin, settings.mode) : compile_op(record, kept)};
+                std::make_shared<const Runnable>(origin.function ? compiler_.compile(kept, origin, settings.mode) : compile_op(record, kept))};
     return entries_.insert(hash, std::move(entry), words.size() + kWordsPerEntry).runnable;
   }
 
  private:
   struct Entry {
     Settings settings;
-    Runnable runnable;
+    SharedRunnable runnable;
   };
 
   static Runnable compile_op(const Record& record, const SharedWords& words) {
@@ -72,7 +74,7 @@ class GraphCache {
 
 }  // namespace
 
-const Runnable& runnable_for(const Record& record, const Origin& origin) {
+const SharedRunnable& runnable_for(const Record& record, const Origin& origin) {
   static const recorder::SiteId site = recorder::host_site("api", "find_graph");
   const recorder::Span span(site, recorder::Feature::internals);
   thread_local GraphCache cache;

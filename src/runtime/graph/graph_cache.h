@@ -4,6 +4,10 @@
 #include "runtime/graph/executable.h"
 #include "runtime/graph/record.h"
 
+namespace glassine {
+class Queue;
+}
+
 namespace glassine::graph {
 
 class Function;
@@ -14,6 +18,7 @@ struct Origin {
   Function* function = nullptr;  // Null for eager work.
   uint32_t part = 0;             // How many graphs this call of it has run already.
   const Foresight* foresight = nullptr;
+  const Queue* queue = nullptr;  // Each has executables of its own, since one thread at a time may run one.
 };
 
 using SharedWords = std::shared_ptr<const std::vector<int64_t>>;
@@ -24,14 +29,11 @@ struct Runnable {
   Executable executable;
   std::shared_ptr<const Explanation::Graph> graph;  // Null for eager work.
 };
+using SharedRunnable = std::shared_ptr<const Runnable>;
 
 // Finds what runs an equal record, or fits or compiles a program for it. Each thread has its own bounded
-// cache, so a hit takes no lock; machine code is shared between them. The result is valid until the thread's
-// next call.
-const Runnable& runnable_for(const Record& record, const Origin& origin);
-
-inline const Executable& executable_for(const Record& record, const Origin& origin) {
-  return runnable_for(record, origin).executable;
-}
+// cache, so a hit takes no lock; machine code is shared between them. The reference is valid until the
+// thread's next call.
+const SharedRunnable& runnable_for(const Record& record, const Origin& origin);
 
 }  // namespace glassine::graph

@@ -48,6 +48,7 @@ ValueId Record::add_call(const Op& op, std::span<const ValueId> inputs, const At
   int64_t* word = extend(2 + inputs.size() + attributes.size());
   *word++ = header(Tag::call, inputs.size(), attributes.size());
   *word++ = std::bit_cast<int64_t>(&op);
+  communicates_ |= op.communicates;
   for (const ValueId input : inputs) *word++ = input;
   for (const Dim attribute : attributes) *word++ = attribute.bits();
   return std::exchange(values_, values_ + static_cast<ValueId>(results));

@@ -58,7 +58,12 @@ class Record {
   void add_phase(Phase phase) { *extend(1) = header(Tag::phase, static_cast<size_t>(phase)); }
 
   RecordWords words() const { return {words_.data(), size_}; }
-  void clear() { size_ = values_ = 0; }
+  // Whether a call that was added is a collective.
+  bool communicates() const { return communicates_; }
+  void clear() {
+    size_ = values_ = 0;
+    communicates_ = false;
+  }
 
   // Applies each op's shape rule, which may throw, and its lowering.
   Graph lower() const;
@@ -93,6 +98,7 @@ class Record {
   std::vector<int64_t> words_;
   size_t size_ = 0;
   ValueId values_ = 0;
+  bool communicates_ = false;
 };
 
 inline Dims dims_of(RecordWords bits) { return {bits.begin(), bits.end()}; }

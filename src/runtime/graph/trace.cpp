@@ -10,6 +10,7 @@
 #include "runtime/graph/function.h"
 #include "runtime/graph/last_call.h"
 #include "runtime/graph/steps.h"
+#include "runtime/graph/submission.h"
 #include "runtime/ops/observer.h"
 #include "runtime/ops/view.h"
 #include "runtime/process/long_call.h"
@@ -95,6 +96,7 @@ void Trace::run_fused(const std::function<void()>& body, Function* function, Cap
   }
   Trace& trace = *(recording = &TracePool::for_this_thread());
   trace.origin_ = {function};
+  trace.stream_ = stream::current;
   trace.capture_ = capture;
   trace.whole_ = function && function->fullgraph ? function : nullptr;
   trace.has_backward_ = trace.has_blocks_ = false;
@@ -133,7 +135,7 @@ void Trace::finish() {
 // Other traces are completed before this one's lock is taken, so that no two locks are ever held.
 void Trace::prepare(Inputs inputs) {
   if (is_full_.load(std::memory_order_relaxed)) cut();
-  for (const Tensor& input : inputs) input.impl().storage->prepare_read(this);
+  for (const Tensor& input : inputs) input.impl().storage->complete_writer(this);
 }
 
 int32_t Trace::slot_for(const TensorImpl& tensor) {
@@ -237,7 +239,7 @@ Results Trace::call(const Op& op, Inputs inputs, const Attributes& attributes, c
 void Trace::call_in_place(const Op& op, Inputs inputs, const Attributes& attributes,
                           std::span<const int> destinations) {
   prepare(inputs);
-  for (const int destination : destinations) inputs[destination].impl().storage->prepare_write(this);
+  for (const int destination : destinations) inputs[destination].impl().storage->complete_users(this);
   const std::string* line = line_to_note(op);
   const std::lock_guard guard(mutex_);
   ValueId value = record_call(op, inputs, attributes, destinations.size());
@@ -304,6 +306,22 @@ void Trace::cut() {
   if (recording && !recording->capture_) recording->run_pending(false);
 }
 
+void Trace::cut_quietly() noexcept {
+  try {
+    cut();
+  } catch (...) {
+    const std::lock_guard guard(recording->mutex_);
+    if (!recording->unreported_failure_) recording->unreported_failure_ = std::current_exception();
+  }
+}
+
+void Trace::follow_stream() noexcept {
+  if (!recording || recording->capture_) return;
+  cut_quietly();
+  const std::lock_guard guard(recording->mutex_);
+  recording->stream_ = stream::current;
+}
+
 void Trace::run_pending(bool ends_call) {
   if (!has_work_.load(std::memory_order_acquire)) return;
   const LongCall long_call;
@@ -326,13 +344,13 @@ void Trace::run_pending(bool ends_call) {
 void Trace::execute(bool ends_call) {
   if (record_.words().empty()) return;
   // A storage that only the trace still holds can never be read, so its value need not reach memory.
-  SmallVector<Storage*, 16> wanted;
+  SmallVector<const Slot*, 16> wanted;
   for (const Slot& slot : slots_) {
     if (slot.value < 0 || slot.storage->has_one_owner() || (slot.is_promised && is_sketch())) continue;
     if (capture_) (slot.is_promised ? capture_->outputs : capture_->written).push_back(slot.storage);
     if (slot.is_promised) {
       record_.add_output(slot.value);
-      wanted.push_back(slot.storage.get());
+      wanted.push_back(&slot);
     } else {
       record_.add_write_back(slot.original, slot.value);
     }
@@ -344,20 +362,26 @@ void Trace::execute(bool ends_call) {
     if (!ends_call && capture_->obstacle.empty()) capture_->obstacle = "another thread needed a tensor of it";
     if (is_sketch()) return abandon_sketch();
   }
+  Submission submission(stream_, record_.communicates(), memory::Role::graph_result,
+                        origin_.function ? std::string_view(origin_.function->name) : "");
+  for (const Slot& slot : slots_) {
+    if (!slot.is_promised) slot.value < 0 ? submission.read(slot.storage) : submission.write(slot.storage);
+  }
   origin_.foresight = origin_.function && !foresight_.arguments.empty() ? &foresight_ : nullptr;
-  const Runnable& runnable = runnable_for(record_, origin_);
+  origin_.queue = submission.queue();
+  const SharedRunnable& runnable = runnable_for(record_, origin_);
   if (origin_.function) {
-    origin_.function->note_run(*runnable.graph);
-    if (recording == this) note_part_of_call(runnable, origin_.part == 0);
+    origin_.function->note_run(*runnable->graph);
+    if (recording == this) note_part_of_call(*runnable, origin_.part == 0);
   }
   ++origin_.part;
   SmallVector<memory::Block, 16> blocks;
-  for (const Executable::Result& result : runnable.executable.results()) {
-    blocks.push_back(memory::Block(result.bytes));
-    addresses_.push_back(blocks.back().data());
+  for (const Executable::Result& result : runnable->executable.results()) {
+    submission.fill(wanted[blocks.size()]->storage, result);
+    addresses_.push_back(blocks.emplace_back(submission.allocate(result)).data());
   }
-  run_naming_lines(runnable.executable, addresses_, op_starts_, lines_);
-  for (size_t i = 0; i < wanted.size(); ++i) wanted[i]->fulfil(std::move(blocks[i]));
+  submission.run(runnable, addresses_, {op_starts_, &lines_});
+  for (size_t i = 0; i < wanted.size(); ++i) wanted[i]->storage->fulfil(std::move(blocks[i]));
 }
 
 void Trace::abandon_sketch() {
@@ -396,17 +420,6 @@ PhaseScope::~PhaseScope() {
   const std::lock_guard guard(trace_->mutex_);
   trace_->phase_ = outer_;
   trace_->begins_phase_ = true;
-}
-
-void run_naming_lines(const Executable& executable, std::span<std::byte* const> addresses,
-                      std::span<const uint64_t> op_starts, const SourceLines& lines) {
-  try {
-    executable.run(addresses, op_starts);
-  } catch (const FailedCheck& error) {
-    const auto found = std::ranges::find(lines, error.call, &SourceLines::value_type::first);
-    if (found == lines.end()) throw;
-    fail(error.kind(), fmt::format("{} (called at {})", error.what(), *found->second));
-  }
 }
 
 }  // namespace glassine::graph

@@ -51,6 +51,10 @@ class Trace final : public PendingWork {
   static void note_read(const TensorImpl& tensor);
   // Ends this thread's graph here by our own choice, which is no break. A capture goes on.
   static void cut();
+  // The same for a destructor: a failure is thrown at the end of the compiled call.
+  static void cut_quietly() noexcept;
+  // This thread has another current stream. A capture stays on the one where it began.
+  static void follow_stream() noexcept;
 
   bool must_stay_whole() const { return whole_ != nullptr || capture_ != nullptr; }
   bool is_sketch() const { return capture_ && capture_->is_sketch; }
@@ -93,6 +97,7 @@ class Trace final : public PendingWork {
   std::mutex mutex_;
   std::atomic<bool> has_work_{false}, is_full_{false};  // Read without the lock.
   Origin origin_;
+  Queue* stream_ = nullptr;
   Record record_;
   std::vector<Slot> slots_;
   std::vector<std::byte*> addresses_;
@@ -120,9 +125,5 @@ class PhaseScope {
   Trace* trace_;
   Phase outer_ = Phase::forward;
 };
-
-// Runs it, and adds the caller's line to the error for a failed check.
-void run_naming_lines(const Executable& executable, std::span<std::byte* const> addresses,
-                      std::span<const uint64_t> op_starts, const SourceLines& lines);
 
 }  // namespace glassine::graph

@@ -2,9 +2,9 @@
 
 #include "runtime/graph/last_call.h"
 #include "runtime/graph/steps.h"
+#include "runtime/graph/submission.h"
 #include "runtime/graph/trace.h"
 #include "runtime/ops/view.h"
-#include "runtime/process/long_call.h"
 
 namespace glassine::graph {
 namespace {
@@ -202,32 +202,35 @@ Replays::Outcome Replay::run(Function& function, const Replays::Request& request
   const Tensors& arguments = request.arguments;
   const Generator::State random = sources_.empty() ? Generator::State() : default_generator().state();
   std::vector<int64_t> numbers = draw_numbers();
+  Submission submission(stream::current, capture_.record.communicates(), memory::Role::graph_result, function.name);
   std::vector<std::byte*> addresses;
   addresses.reserve(inputs_.size() + results_.size());
   for (size_t i = 0; i < inputs_.size(); ++i) {
     const auto [argument, offset, number] = inputs_[i];
     const TensorImpl& tensor = (argument == kNone ? capture_.inputs[i] : arguments[argument]).impl();
-    tensor.storage->prepare_read();
+    tensor.storage->complete_writer();
+    submission.read(tensor.storage);
     addresses.push_back(number == kNone ? tensor.data() + offset
                                         : reinterpret_cast<std::byte*>(&numbers[number]));
   }
-  const auto begin_write = [](Storage& storage) {
-    storage.prepare_write();
-    storage.note_write();
+  const auto begin_write = [&](const Ref<Storage>& storage) {
+    storage->complete_users();
+    submission.write(storage);
+    storage->note_write();
   };
-  for (const Ref<Storage>& storage : capture_.written) begin_write(*storage);
-  for (const int32_t argument : written_arguments_) begin_write(*arguments[argument].impl().storage);
+  for (const Ref<Storage>& storage : capture_.written) begin_write(storage);
+  for (const int32_t argument : written_arguments_) begin_write(arguments[argument].impl().storage);
 
   SmallVector<Ref<Storage>, 4> outputs;
   if (!capture_.record.words().empty()) {
-    const Runnable& runnable = runnable_for(capture_.record, {&function});
-    function.note_run(*runnable.graph);
-    note_part_of_call(runnable, true);
+    const SharedRunnable& runnable =
+        runnable_for(capture_.record, {.function = &function, .queue = submission.queue()});
+    function.note_run(*runnable->graph);
+    note_part_of_call(*runnable, true);
     note_end_of_call(capture_.has_backward);
-    for (const Executable::Result& result : runnable.executable.results())
-      addresses.push_back(outputs.emplace_back(Ref<Storage>::make(result.bytes))->data());
-    const LongCall long_call(runnable.executable.takes_long());
-    run_naming_lines(runnable.executable, addresses, {}, capture_.lines);
+    for (const Executable::Result& result : runnable->executable.results())
+      addresses.push_back(outputs.emplace_back(submission.make_result(result))->data());
+    submission.run(runnable, addresses, {.lines = &capture_.lines, .numbers = &numbers});
   }
 
   Tensors results;

@@ -1,152 +1,162 @@
 #include "runtime/memory/allocator.h"
 
-#include <malloc.h>
-#include <pthread.h>
-#include <sys/mman.h>
-
-#include <algorithm>
-#include <array>
-#include <bit>
-#include <cstdlib>
-#include <mutex>
-
 #include "base/fail.h"
+#include "base/text.h"
 #include "recorder/events.h"
-#include "runtime/process/spin_lock.h"
+#include "runtime/memory/labels.h"
+#include "runtime/memory/pool.h"
+#include "runtime/process/queue.h"
 
 namespace glassine::memory {
 namespace {
 
-// Eight sizes per doubling, so that at most an eighth of a block is wasted.
-constexpr int kStepBits = 3;
-constexpr size_t kSteps = 1 << kStepBits;
-constexpr size_t kLargestBlock = size_t{1} << 47;
-constexpr size_t kHugePage = size_t{2} << 20;
 constexpr size_t kAlwaysCached = size_t{64} << 20;
 
-constexpr int size_class_of(size_t bytes) {
-  const size_t last_line = (std::max<size_t>(bytes, 1) - 1) / kAlignment;
-  const int shift = std::max(0, static_cast<int>(std::bit_width(last_line)) - kStepBits - 1);
-  return static_cast<int>(shift * kSteps + (last_line >> shift));
+constinit thread_local Pool* routed_pool = nullptr;
+
+std::shared_ptr<Pool>& routed_pool_owner() {
+  thread_local std::shared_ptr<Pool> owner;
+  return owner;
 }
 
-constexpr size_t bytes_of(int size_class) {
-  const int shift = std::max(0, (size_class >> kStepBits) - 1);
-  return ((size_class - shift * kSteps + 1) << shift) * kAlignment;
+// For blocks that go straight to the regions and back.
+Pool& exact_pool() {
+  static auto* pool = new Pool{.rounds = false, .caches = false};
+  return *pool;
 }
 
-struct FreeBlock {
-  FreeBlock* next;
-};
-using FreeLists = std::array<FreeBlock*, size_class_of(kLargestBlock) + 1>;
-
-struct Pool {
-  SpinLock lock;
-  FreeLists free{};
-  Usage usage;
-  size_t peak = 0;
-};
-constinit Pool pool;
-
-[[gnu::constructor]] void hold_pool_across_fork() {
-  pthread_atfork([] { pool.lock.lock(); }, [] { pool.lock.unlock(); }, [] { pool.lock.unlock(); });
+size_t capacity_of(const Pool& pool, size_t bytes) {
+  return pool.rounds ? bytes_of(size_class_of(bytes)) : bytes;
 }
 
-// Lets go of the pool first, since recording may write to a file.
+// Lets go of the lock first, since recording may write to a file.
 void report(std::unique_lock<SpinLock>& guard, void (*record)(const recorder::MemoryChange&),
             const void* data, size_t bytes) {
   if (!recorder::enabled(recorder::Feature::memory)) return;
-  const recorder::MemoryChange change{data, bytes, pool.usage.allocated,
-                                      pool.usage.allocated + pool.usage.cached};
+  const recorder::MemoryChange change{data, bytes, totals.now.allocated, totals.now.reserved};
   guard.unlock();
   record(change);
 }
 
-void* from_system(size_t bytes) {
-  static const recorder::SiteId site = recorder::host_site("api", "allocate_from_system");
-  const recorder::Span span(site, recorder::Feature::internals);
-  void* data = nullptr;
-  const bool huge = bytes >= 2 * kHugePage;
-  if (posix_memalign(&data, huge ? kHugePage : kAlignment, bytes) != 0) return nullptr;
-  if (huge) madvise(data, bytes, MADV_HUGEPAGE);
-  return data;
+void count_taken(std::unique_lock<SpinLock>& guard, Pool& pool, const void* data, size_t bytes) {
+  ++pool.live_blocks;
+  totals.now.allocated += bytes;
+  if (totals.now.allocated > totals.peak.allocated) {
+    totals.peak.allocated = totals.now.allocated;
+    totals.most_ever_allocated = std::max(totals.most_ever_allocated, totals.now.allocated);
+  }
+  report(guard, recorder::record_allocation, data, bytes);
 }
 
-[[noreturn]] void out_of_memory(size_t bytes) {
+// Sizes that keep changing would otherwise fill every list.
+bool lists_are_stale() {
+  const std::lock_guard guard(totals.lock);
+  return totals.in_lists > std::max(kAlwaysCached, 2 * totals.most_ever_allocated);
+}
+
+[[noreturn]] void out_of_memory(const Pool& pool, size_t bytes) {
+  Sources& sources = Sources::instance();
+  std::unique_lock guard(sources.mutex);
+  const auto size = [](size_t count) { return format_bytes(static_cast<int64_t>(std::min<size_t>(count, INT64_MAX))); };
+  const bool is_capped = bytes + kHugePage > sources.room(), is_users_cap = sources.cap < machine_bytes();
+  const std::string cause = !is_capped     ? sources.of(pool).refusal()
+                            : is_users_cap ? "the cap is " + size(sources.cap)
+                                           : "the machine's memory and swap are " + size(sources.cap);
+  guard.unlock();
+  const size_t allocated = usage().allocated;
   fail(ErrorKind::memory,
-       fmt::format("cannot allocate {} bytes ({:.1f} GiB) beside the {} bytes that tensors hold; use smaller "
-                   "tensors or release some",
-                   bytes, static_cast<double>(bytes) / (1 << 30), usage().allocated));
+       fmt::format("cannot allocate {} bytes ({}) beside the {} that tensors hold: {}. Use smaller tensors or "
+                   "release some{}.{}",
+                   bytes, size(bytes), size(allocated), cause,
+                   is_capped && is_users_cap ? ", or raise set_memory's max_size" : "",
+                   list_largest_blocks(allocated)));
 }
 
 }  // namespace
 
-Block::Block(size_t bytes) {
-  if (bytes > kLargestBlock) out_of_memory(bytes);
-  size_class_ = size_class_of(bytes);
-  const size_t rounded = bytes_of(size_class_);
-  bool cache_is_stale = false;
-  {
-    std::unique_lock guard(pool.lock);
-    if (FreeBlock* block = pool.free[size_class_]) {
-      pool.free[size_class_] = block->next;
-      pool.usage.cached -= rounded;
-      pool.usage.allocated += rounded;
-      data_ = reinterpret_cast<std::byte*>(block);
-      report(guard, recorder::record_allocation, data_, rounded);
-      return;
+Block::Block(size_t bytes) : pool_(routed_pool ? routed_pool : &default_pool) {
+  if (bytes > kLargestBlock) out_of_memory(*pool_, bytes);
+  bytes_ = std::max(kGrain, bytes + -bytes % kGrain);
+  const int size_class = size_class_of(bytes_);
+  std::unique_lock guard(totals.lock);
+  if (FreeBlock* block = pool_->free[size_class]) {
+    pool_->free[size_class] = block->next;
+    totals.in_lists -= bytes_of(size_class);
+    data_ = reinterpret_cast<std::byte*>(block);
+    count_taken(guard, *pool_, data_, bytes_);
+    guard = {};
+  } else {
+    guard.unlock();
+    take_from_source();
+  }
+  if (wants_label(bytes_)) label_ = Label::open(data_, bytes_, pool_->plugged != nullptr);
+}
+
+void Block::take_from_source() {
+  Sources& sources = Sources::instance();
+  const auto take = [&](void (Sources::*make_room)()) {
+    const std::lock_guard guard(sources.mutex);
+    if (make_room) (sources.*make_room)();
+    data_ = sources.of(*pool_).take(capacity_of(*pool_, bytes_), sources.room());
+    sources.recount();
+    return data_ != nullptr;
+  };
+  if (!pool_->plugged && bytes_ >= totals.least_uncached) pool_ = &exact_pool();
+  if (!take(lists_are_stale() ? &Sources::flush_all : nullptr) && !take(&Sources::flush_all)) {
+    // Neither the rounding nor what queued work will release may cause a failure.
+    if (!pool_->plugged) pool_ = &exact_pool();
+    if (!take(&Sources::trim_all)) {
+      Queue::let_all_finish();
+      if (!take(&Sources::trim_all)) out_of_memory(*pool_, bytes_);
     }
-    // Sizes that keep changing would otherwise fill every list.
-    cache_is_stale = pool.usage.cached > std::max(kAlwaysCached, 2 * pool.peak);
   }
-  if (cache_is_stale) empty_cache();
-  void* data = from_system(rounded);
-  if (!data) {
-    empty_cache();
-    data = from_system(rounded);
+  std::unique_lock guard(totals.lock);
+  count_taken(guard, *pool_, data_, bytes_);
+}
+
+void Block::give_back() noexcept {
+  if (label_) Label::close(label_);
+  std::unique_lock guard(totals.lock);
+  totals.now.allocated -= bytes_;
+  if (pool_->caches) {
+    const int size_class = size_class_of(bytes_);
+    pool_->free[size_class] = new (data_) FreeBlock{pool_->free[size_class]};
+    --pool_->live_blocks;
+    totals.in_lists += bytes_of(size_class);
+    return report(guard, recorder::record_release, data_, bytes_);
   }
-  if (!data) out_of_memory(bytes);
-  data_ = static_cast<std::byte*>(data);
-  std::unique_lock guard(pool.lock);
-  pool.usage.allocated += rounded;
-  pool.peak = std::max(pool.peak, pool.usage.allocated);
-  report(guard, recorder::record_allocation, data_, rounded);
+  report(guard, recorder::record_release, data_, bytes_);
+  guard = {};
+  Sources& sources = Sources::instance();
+  const std::lock_guard slow_guard(sources.mutex);
+  sources.of(*pool_).give(data_, capacity_of(*pool_, bytes_));
+  sources.recount();
+  guard = std::unique_lock(totals.lock);
+  --pool_->live_blocks;
+  guard.unlock();
+  sources.drop_if_unused(*pool_);
 }
 
 size_t size_to_borrow(size_t bytes) {
   if (bytes < 2 * kHugePage || bytes > kLargestBlock / 4) return bytes;
-  const std::lock_guard guard(pool.lock);
+  const Pool& pool = routed_pool ? *routed_pool : default_pool;
+  const std::lock_guard guard(totals.lock);
   for (int size_class = size_class_of(bytes); size_class <= size_class_of(4 * bytes); ++size_class) {
-    if (pool.free[size_class]) return bytes_of(size_class);
+    if (pool.free[size_class]) return size_class == size_class_of(bytes) ? bytes : bytes_of(size_class);
   }
   return bytes;
 }
 
-void Block::give_back() noexcept {
-  const size_t rounded = bytes_of(size_class_);
-  std::unique_lock guard(pool.lock);
-  pool.free[size_class_] = new (data_) FreeBlock{pool.free[size_class_]};
-  pool.usage.allocated -= rounded;
-  pool.usage.cached += rounded;
-  report(guard, recorder::record_release, data_, rounded);
-}
-
-void empty_cache() {
-  FreeLists lists{};
-  {
-    const std::lock_guard guard(pool.lock);
-    std::swap(lists, pool.free);
-    pool.usage.cached = 0;
-  }
-  for (FreeBlock* block : lists) {
-    while (block) std::free(std::exchange(block, block->next));
-  }
-  malloc_trim(0);
-}
-
 Usage usage() {
-  const std::lock_guard guard(pool.lock);
-  return pool.usage;
+  const std::lock_guard guard(totals.lock);
+  return totals.now;
+}
+
+std::shared_ptr<Pool> thread_pool() { return routed_pool ? routed_pool_owner() : nullptr; }
+
+std::shared_ptr<Pool> set_thread_pool(std::shared_ptr<Pool> pool) {
+  routed_pool = pool.get();
+  return std::exchange(routed_pool_owner(), std::move(pool));
 }
 
 }  // namespace glassine::memory

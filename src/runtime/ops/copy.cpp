@@ -99,6 +99,7 @@ void Tensor::read(void* destination, DType wanted) const {
   const Tensor source = dtype() == wanted && is_contiguous()
                             ? *this
                             : graph::run_now(ops::kCast, {this, 1}, {ops::as_attribute(wanted)})[0];
+  source.impl().storage->prepare_read();
   if (numel() > 0) std::memcpy(destination, source.impl().data(), numel() * item_size(wanted));
 }
 

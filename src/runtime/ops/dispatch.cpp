@@ -114,7 +114,9 @@ Results call_with_autocast(const Op& op, Inputs inputs, const Attributes& attrib
 [[gnu::cold]] Results run_observed(const Op& op, Inputs inputs, const Attributes& attributes) {
   for (const Tensor& input : inputs) input.impl().storage->prepare_read();
   try {
-    return graph::run_now(op, inputs, attributes);
+    Results results = graph::run_now(op, inputs, attributes);
+    for (const Tensor& result : results) result.impl().storage->prepare_read();
+    return results;
   } catch (const Error&) {
     observe_failure(op, inputs);
     throw;

@@ -20,10 +20,12 @@ namespace {
 constexpr int kMaxThreads = 1024;
 
 constinit thread_local bool is_serial = false;
+constinit std::atomic<bool> is_count_chosen{false};
 
 int initial_thread_count() {
   const char* text = std::getenv("OMP_NUM_THREADS");
   const long asked = text ? std::strtol(text, nullptr, 10) : 0;  // OpenMP itself reports a bad value.
+  if (asked > 0) is_count_chosen = true;
   return static_cast<int>(std::min<long>(asked > 0 ? asked : usable_cpu_count(), kMaxThreads));
 }
 
@@ -47,7 +49,15 @@ void runtime::set_num_threads(int count) {
     fail({"set_num_threads", "count", std::to_string(count), fmt::format("1 to {}", kMaxThreads)});
   }
   thread_count() = count;
+  is_count_chosen = true;
 }
+
+void lower_default_threads(int count) {
+  const int present = runtime::get_num_threads();
+  if (!is_count_chosen) thread_count() = std::clamp(count, 1, present);
+}
+
+bool is_in_parallel_region() { return omp_get_level() > 0; }
 
 void detail::run_parallel(int chunks, void (*run)(const void*, int), const void* body) {
   static const recorder::SiteId site = recorder::host_site("worker", "part of a kernel");

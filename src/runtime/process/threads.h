@@ -37,6 +37,11 @@ void parallel_for_throwing(int chunks, const Body& body) {
   }
 }
 
+bool is_in_parallel_region();
+
+// For a process that has only that many cores to itself. A count that the user has chosen stays.
+void lower_default_threads(int count);
+
 // How many threads `work` deserves when each should get at least `grain` of it.
 int threads_for(double work, double grain);
 // The grain of products of matrices.

@@ -5,10 +5,9 @@
 #include <mutex>
 
 #include "base/fail.h"
+#include "runtime/memory/labels.h"
 
 namespace glassine {
-
-Storage::Storage(size_t bytes) : bytes_(bytes), block_(bytes) { data_ = block_.data(); }
 
 Storage::Storage(size_t bytes, PendingWork& producer, int32_t slot)
     : bytes_(bytes), producer_(&producer), first_user_(&producer), first_slot_(slot) {}
@@ -16,20 +15,51 @@ Storage::Storage(size_t bytes, PendingWork& producer, int32_t slot)
 Storage::Storage(std::byte* data, std::shared_ptr<void> owner, bool read_only)
     : data_(data), owner_(std::move(owner)), exposures_(1), read_only_(read_only) {}
 
-void Storage::wait_for_producer() {
-  if (PendingWork* producer = producer_.load(std::memory_order_acquire)) producer->complete();
-  if (!failure_) return;
+void Storage::fail_without_value() const {
   try {
     std::rethrow_exception(failure_);
   } catch (const std::exception& cause) {
     fail(ErrorKind::state,
-         fmt::format("this tensor has no value, because the compiled work that makes it failed: {}",
+         fmt::format("this tensor has no value, because the work that makes it failed: {}",
                      cause.what()));
   }
 }
 
-void Storage::prepare_write(const PendingWork* self) {
-  prepare_read(self);
+void Storage::add_awaited(Tickets& tickets, Use use) {
+  if (!is_queued()) return;
+  const std::lock_guard guard(lock_);
+  add_ticket(tickets, queued_->write);
+  if (use == Use::read) return;
+  for (const Ticket& ticket : queued_->reads) add_ticket(tickets, ticket);
+}
+
+void Storage::note_queued(Ticket ticket, Use use) {
+  const std::lock_guard guard(lock_);
+  if (!queued_) queued_ = std::make_unique<Queued>();
+  if (use == Use::write) *queued_ = {ticket};
+  if (use == Use::read) add_ticket(queued_->reads, ticket);
+  is_queued_.store(true, std::memory_order_release);
+}
+
+void Storage::wait_for_tickets(Use use) {
+  std::unique_lock guard(lock_);
+  const Queued queued = *queued_;
+  guard.unlock();
+  queued.write.wait();
+  for (const Ticket& ticket : use == Use::write ? queued.reads : Tickets()) ticket.wait();
+  guard.lock();
+  if (queued_->write.is_done() && std::ranges::all_of(queued_->reads, &Ticket::is_done))
+    is_queued_.store(false, std::memory_order_release);
+  guard.unlock();
+  check_has_value();
+}
+
+void Storage::note_use() const {
+  if (const memory::Label* label = block_.label()) label->note_use();
+}
+
+void Storage::complete_users(const PendingWork* self) {
+  complete_writer(self);
   if (PendingWork* first = first_user_.load(std::memory_order_acquire); first && first != self)
     first->complete();
   if (!has_more_users_.load(std::memory_order_acquire)) return;

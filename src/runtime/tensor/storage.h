@@ -8,6 +8,7 @@
 
 #include "glassine/detail/ref.h"
 #include "runtime/memory/allocator.h"
+#include "runtime/process/queue.h"
 #include "runtime/process/spin_lock.h"
 
 namespace glassine {
@@ -24,6 +25,8 @@ class PendingWork {
   ~PendingWork() = default;
 };
 
+enum class Use : uint8_t { read, write };
+
 class Storage : public detail::RefCounted {
  public:
   // Filled with a copy of the storage at the moment it is exposed. Whoever holds one can thus go on
@@ -33,7 +36,8 @@ class Storage : public detail::RefCounted {
     uint64_t version = 0;  // Of the original when it was copied.
   };
 
-  explicit Storage(size_t bytes);
+  explicit Storage(size_t bytes) : Storage(bytes, memory::Block(bytes)) {}
+  Storage(size_t bytes, memory::Block block) : data_(block.data()), bytes_(bytes), block_(std::move(block)) {}
   // Memory that `producer`, enlisted with `slot`, will allocate and fill.
   Storage(size_t bytes, PendingWork& producer, int32_t slot);
   // Someone else's memory, which is exposed for good.
@@ -43,20 +47,44 @@ class Storage : public detail::RefCounted {
   std::byte* data() const { return data_; }
   bool is_read_only() const { return read_only_; }
   // The work that promised it has failed, so it will never hold a value.
-  bool is_abandoned() const { return !producer_.load(std::memory_order_acquire) && failure_; }
+  bool is_abandoned() const { return !is_being_written() && !is_queued() && failure_; }
   bool is_being_written() const { return producer_.load(std::memory_order_acquire) != nullptr; }
 
   // Rises with every write that goes through the runtime, at the time the program asks for it.
   uint64_t version() const { return version_.load(std::memory_order_relaxed); }
   void note_write() { version_.fetch_add(1, std::memory_order_relaxed); }
 
-  // Completes the work that a read must follow, other than `self`'s. Throws if that work failed.
-  void prepare_read(const PendingWork* self = nullptr) {
-    const PendingWork* producer = producer_.load(std::memory_order_acquire);
-    if (producer ? producer != self : static_cast<bool>(failure_)) wait_for_producer();
+  // Lets the caller read or write the memory. They throw if the work that makes it failed.
+  void prepare_read() {
+    complete_writer();
+    wait_for_streams(Use::read);
   }
-  // Likewise for a write, which must also follow pending reads.
-  void prepare_write(const PendingWork* self = nullptr);
+  void prepare_write() {
+    complete_users();
+    wait_for_streams(Use::write);
+  }
+
+  // The first halves of those: pending work other than `self` runs, or goes to its stream.
+  void complete_writer(const PendingWork* self = nullptr) {
+    PendingWork* producer = producer_.load(std::memory_order_acquire);
+    if (producer && producer != self) producer->complete();
+    if (!is_queued() && !is_being_written()) check_has_value();
+  }
+  void complete_users(const PendingWork* self = nullptr);
+  // The second halves.
+  void wait_for_streams(Use use) {
+    if (is_queued()) wait_for_tickets(use);
+  }
+  void check_has_value() const {
+    if (failure_) fail_without_value();
+  }
+
+  // For a job of a stream: what it must follow, its own ticket, and its failure to fill the storage.
+  void add_awaited(Tickets& tickets, Use use);
+  void note_queued(Ticket ticket, Use use);
+  void note_failure(std::exception_ptr failure) { failure_ = std::move(failure); }
+  // For the block tracker.
+  void note_use() const;
 
   // Pending work that reads or writes this storage says so, and leaves a number of its own with it.
   void enlist(PendingWork& user, int32_t slot);
@@ -85,7 +113,15 @@ class Storage : public detail::RefCounted {
     int32_t slot;
   };
 
-  void wait_for_producer();
+  // The jobs on streams that use it, and may not be done.
+  struct Queued {
+    Ticket write;
+    Tickets reads;
+  };
+
+  bool is_queued() const { return is_queued_.load(std::memory_order_acquire); }
+  void wait_for_tickets(Use use);
+  [[noreturn]] void fail_without_value() const;
   int32_t slot_among_more(const PendingWork& user);
 
   std::byte* data_ = nullptr;
@@ -103,7 +139,10 @@ class Storage : public detail::RefCounted {
   int32_t first_slot_ = -1;
   std::atomic<bool> has_more_users_{false};
 
-  SpinLock lock_;  // For the two below.
+  std::atomic<bool> is_queued_{false};  // While it is set, `failure_` is the jobs' alone.
+
+  SpinLock lock_;  // For all below.
+  std::unique_ptr<Queued> queued_;
   std::vector<User> more_users_;
   Ref<Keepsake> keepsake_;
 };

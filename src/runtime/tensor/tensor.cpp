@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "runtime/memory/labels.h"
 #include "runtime/tensor/tensor_impl.h"
 
 namespace glassine {
@@ -51,8 +52,10 @@ ViewChain TensorImpl::chain_from(const ViewStep* origin) const {
 
 Tensor allocate_tensor(const Shape& shape, DType dtype) {
   const Dims sizes = to_dims(shape);
-  return Tensor(
-      Ref<TensorImpl>::make(Ref<Storage>::make((product(sizes) * item_size(dtype)).value()), sizes, dtype));
+  const int64_t bytes = (product(sizes) * item_size(dtype)).value();
+  memory::Block block(bytes);
+  if (memory::Label* label = block.label()) label->describe(memory::Role::given, dtype, shape);
+  return Tensor(Ref<TensorImpl>::make(Ref<Storage>::make(bytes, std::move(block)), sizes, dtype));
 }
 
 Tensor alias_of(const TensorImpl& source) {

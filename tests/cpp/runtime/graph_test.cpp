@@ -102,26 +102,5 @@ TEST(Verifier, RejectsWhatAFaultyPassWouldLeave) {
   EXPECT_THROW(verify(program, "fuse"), Error);
 }
 
-TEST(Allocator, ReusesAlignedBlocksAndWastesAnEighthAtMost) {
-  for (size_t bytes = 1; bytes < 50'000'000; bytes += bytes / 3 + 1) {
-    const size_t before = memory::usage().allocated;
-    memory::Block block(bytes);
-    const size_t taken = memory::usage().allocated - before;
-    EXPECT_GE(taken, bytes);
-    EXPECT_LE(taken, bytes + std::max<size_t>(bytes / 8, 63));
-    const auto first = reinterpret_cast<uintptr_t>(block.data());
-    EXPECT_EQ(first % 64, 0);
-    block = {};
-    EXPECT_EQ(reinterpret_cast<uintptr_t>(memory::Block(bytes).data()), first);
-    EXPECT_EQ(memory::usage().allocated, before);
-  }
-}
-
-TEST(Allocator, EverChangingSizesDoNotFillTheCache) {
-  constexpr size_t kLargest = size_t{256} << 20;
-  for (size_t bytes = kLargest / 64; bytes < kLargest; bytes += bytes / 8) const memory::Block block(bytes);
-  EXPECT_LE(memory::usage().cached, 3 * kLargest);
-}
-
 }  // namespace
 }  // namespace glassine::graph

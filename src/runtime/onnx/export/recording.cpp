@@ -256,6 +256,7 @@ bool have_equal_content(const Tensor& a, const Tensor& b) {
   if (a.dtype() != b.dtype() || a.shape() != b.shape()) return false;
   if (storage_of(a) == storage_of(b) || a.numel() == 0) return true;
   const Tensor first = contiguous(a), second = contiguous(b);
+  for (const Tensor& tensor : {first, second}) tensor.impl().storage->wait_for_streams(Use::read);
   return std::memcmp(first.impl().data(), second.impl().data(), a.numel() * item_size(a.dtype())) == 0;
 }
 

@@ -6,6 +6,7 @@ namespace glassine::onnx {
 
 template <class T>
 std::vector<T> known_values(const Tensor& tensor) {
+  tensor.impl().storage->wait_for_streams(Use::read);
   const auto read = [&]<class Stored>(Stored) {
     std::vector<T> values(tensor.numel());
     for (int64_t i = 0; i < std::ssize(values); ++i) {

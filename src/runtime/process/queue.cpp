@@ -1,0 +1,275 @@
+#include "runtime/process/queue.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "base/fail.h"
+#include "runtime/process/affinity.h"
+#include "runtime/process/long_call.h"
+#include "runtime/process/threads.h"
+
+namespace glassine {
+namespace {
+
+constexpr size_t kMostQueuedJobs = 1024, kMostQueuedBytes = size_t{256} << 20;
+constexpr int64_t kCommunicationId = 1;
+
+constinit thread_local Queue* running_queue = nullptr;
+
+class FunctionJob final : public Job {
+ public:
+  explicit FunctionJob(std::function<void()> work) : work_(std::move(work)) {}
+  void run() override {
+    if (work_) work_();
+  }
+
+ private:
+  std::function<void()> work_;
+};
+
+}  // namespace
+
+class Queues {
+ public:
+  static Queues& instance() {
+    static auto* queues = new Queues;
+    return *queues;
+  }
+
+  Tickets unfinished() {
+    const std::lock_guard guard(mutex);
+    Tickets tickets;
+    for (Queue& queue : all) {
+      if (!queue.last().is_done() || queue.failure_) tickets.push_back(queue.last());
+    }
+    return tickets;
+  }
+
+  bool has_turn(const Queue& queue) const {
+    const auto goes_before = [&](const Queue& other) {
+      return other.place_in_line_ != 0 &&
+             std::pair(other.priority_, other.place_in_line_) < std::pair(queue.priority_, queue.place_in_line_);
+    };
+    return running + std::ranges::count_if(all, goes_before) < most_running;
+  }
+
+  std::mutex mutex;
+  std::condition_variable progress;
+  std::deque<Queue> all;  // The communication queue first.
+  Queue& communication = all.emplace_back();
+  int64_t last_id = kCommunicationId;
+  uint64_t last_place = 0;
+  int running = 0, most_running = 5;
+
+ private:
+  Queues() {
+    communication.id_ = kCommunicationId;
+    communication.has_owner_ = true;
+    pthread_atfork([] { instance().mutex.lock(); }, [] { instance().mutex.unlock(); },
+                   [] { instance().forget_threads(); });
+  }
+
+  // In a forked child.
+  void forget_threads() {
+    std::construct_at(&progress);
+    running = 0;
+    for (Queue& queue : all) {
+      std::construct_at(&queue.has_work_);
+      if (!queue.jobs_.empty()) {
+        queue.note_failure(std::make_exception_ptr(
+            Error(ErrorKind::state, "the process forked before this work was done; synchronize first")));
+      }
+      // Leaked, since another thread may have left one half run.
+      for (std::unique_ptr<Job>& job : queue.jobs_) job.release()->abandon(queue.failure_);
+      queue.jobs_.clear();
+      queue.done_ = queue.submitted_.load();
+      queue.queued_bytes_ = queue.place_in_line_ = 0;
+      queue.has_thread_ = false;
+    }
+    mutex.unlock();
+  }
+};
+
+void add_ticket(Tickets& tickets, Ticket ticket) {
+  if (ticket.is_done()) return;
+  const auto same = std::ranges::find(tickets, ticket.queue, &Ticket::queue);
+  if (same == tickets.end()) return tickets.push_back(ticket);
+  same->number = std::max(same->number, ticket.number);
+}
+
+void Ticket::wait_quietly() const noexcept {
+  if (is_done()) return;
+  const LongCall long_call(running_queue == nullptr);
+  Queues& queues = Queues::instance();
+  std::unique_lock guard(queues.mutex);
+  queues.progress.wait(guard, [&] { return is_done(); });
+}
+
+void Ticket::wait() const {
+  if (!queue) return;
+  wait_quietly();
+  std::unique_lock guard(Queues::instance().mutex);
+  if (const std::exception_ptr failure = queue->take_failure(number)) std::rethrow_exception(failure);
+}
+
+std::shared_ptr<Queue> Queue::make(int priority) {
+  Queues& queues = Queues::instance();
+  std::unique_lock guard(queues.mutex);
+  const auto spare = std::ranges::find_if(
+      queues.all, [](const Queue& queue) { return !queue.has_owner_ && !queue.has_thread_ && !queue.failure_; });
+  Queue& queue = spare == queues.all.end() ? queues.all.emplace_back() : *spare;
+  queue.id_ = ++queues.last_id;
+  queue.priority_ = priority;
+  queue.has_owner_ = true;
+  guard.unlock();
+  return {&queue, [&queues](Queue* released) {
+            const std::lock_guard release_guard(queues.mutex);
+            released->has_owner_ = false;
+            released->has_work_.notify_one();
+          }};
+}
+
+Queue& Queue::communication() { return Queues::instance().communication; }
+
+Queue* Queue::running() { return running_queue; }
+
+Ticket Queue::submit(std::function<void()> work, Tickets after) {
+  auto job = std::make_unique<FunctionJob>(std::move(work));
+  job->after = std::move(after);
+  return submit(std::move(job));
+}
+
+Ticket Queue::submit(std::unique_ptr<Job> job) {
+  // No job may run while statics are destroyed, and no failure may go untold.
+  [[maybe_unused]] static const int at_exit = std::atexit([] {
+    for (const Ticket& ticket : Queues::instance().unfinished()) {
+      try {
+        ticket.wait();
+      } catch (const std::exception& error) {
+        fmt::print(stderr, "glassine: work that nothing waited for has failed: {}\n", error.what());
+      }
+    }
+  });
+  Queues& queues = Queues::instance();
+  std::unique_lock guard(queues.mutex);
+  while (jobs_.size() >= kMostQueuedJobs || (jobs_.size() > 1 && queued_bytes_ > kMostQueuedBytes)) {
+    const Ticket half{this, submitted_ - jobs_.size() / 2};
+    guard.unlock();
+    half.wait_quietly();
+    guard.lock();
+  }
+  if (!has_thread_) {
+    try {
+      std::thread(&Queue::serve, this).detach();
+    } catch (const std::system_error& error) {
+      fail(ErrorKind::state, fmt::format("cannot start a stream's thread: {}; use fewer streams", error.what()));
+    }
+    has_thread_ = true;
+  }
+  queued_bytes_ += job->bytes;
+  jobs_.push_back(std::move(job));
+  const Ticket ticket{this, ++submitted_};
+  guard.unlock();
+  has_work_.notify_one();
+  return ticket;
+}
+
+void Queue::serve() {
+  running_queue = this;
+  std::unique_lock guard(Queues::instance().mutex);
+  pthread_setname_np(pthread_self(),
+                     id_ == kCommunicationId ? "communication" : fmt::format("stream {}", id_).c_str());
+  for (;;) {
+    has_work_.wait(guard, [&] { return !jobs_.empty() || !has_owner_; });
+    if (jobs_.empty()) break;
+    run_next(guard);
+  }
+  has_thread_ = false;
+}
+
+void Queue::run_next(std::unique_lock<std::mutex>& guard) {
+  Queues& queues = Queues::instance();
+  Job& job = *jobs_.front();
+  queues.progress.wait(guard, [&] { return std::ranges::all_of(job.after, &Ticket::is_done); });
+  // A collective must not wait for a turn, since other ranks wait for it.
+  const bool takes_turns = id_ != kCommunicationId;
+  if (takes_turns) {
+    place_in_line_ = ++queues.last_place;
+    queues.progress.wait(guard, [&] { return queues.has_turn(*this); });
+    place_in_line_ = 0;
+    ++queues.running;
+  }
+  guard.unlock();
+  follow_affinity(takes_turns ? Module::streams : Module::communication);
+  std::exception_ptr failure;
+  try {
+    job.run();
+  } catch (...) {
+    job.abandon(failure = std::current_exception());
+  }
+  guard.lock();
+  if (failure) note_failure(failure);
+  std::unique_ptr<Job> finished = std::move(jobs_.front());
+  jobs_.pop_front();
+  queued_bytes_ -= finished->bytes;
+  guard.unlock();
+  finished.reset();  // Its tensors are released before any wait for it returns.
+  guard.lock();
+  if (takes_turns) --queues.running;
+  ++done_;
+  // Keeping the lock, this thread is in line for its next job before another can take the turn.
+  queues.progress.notify_all();
+}
+
+void Queue::note_failure(const std::exception_ptr& failure) {
+  if (failure_) {
+    ++later_failures_;
+    return;
+  }
+  failure_ = failure;
+  failed_job_ = done_ + 1;
+}
+
+std::exception_ptr Queue::take_failure(uint64_t up_to) {
+  if (!failure_ || failed_job_ > up_to) return nullptr;
+  const uint64_t later = std::exchange(later_failures_, 0);
+  try {
+    std::rethrow_exception(std::exchange(failure_, nullptr));
+  } catch (const Error& error) {
+    return std::make_exception_ptr(
+        Error(error.kind(),
+              fmt::format("{} (on {}{})", error.what(),
+                          id_ == kCommunicationId ? "the communication stream" : fmt::format("stream {}", id_),
+                          later == 0 ? "" : fmt::format(", where {} more failed after it", later))));
+  } catch (...) {
+    return std::current_exception();
+  }
+}
+
+void Queue::wait_for_all() {
+  const Tickets tickets = Queues::instance().unfinished();
+  for (const Ticket& ticket : tickets) ticket.wait_quietly();
+  for (const Ticket& ticket : tickets) ticket.wait();
+}
+
+void Queue::let_all_finish() noexcept {
+  if (running_queue || is_in_parallel_region()) return;
+  for (const Ticket& ticket : Queues::instance().unfinished()) ticket.wait_quietly();
+}
+
+int64_t Queue::waiting_for_turns() {
+  Queues& queues = Queues::instance();
+  const std::lock_guard guard(queues.mutex);
+  return std::ranges::count_if(queues.all, [](const Queue& queue) { return queue.place_in_line_ != 0; });
+}
+
+void Queue::set_most_running(int count) {
+  Queues& queues = Queues::instance();
+  const std::lock_guard guard(queues.mutex);
+  queues.most_running = count;
+  queues.progress.notify_all();
+}
+
+}  // namespace glassine

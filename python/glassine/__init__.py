@@ -67,10 +67,11 @@ _find, __dir__ = _imports.on_first_use(
     __name__,
     *("._compiler", "._structure", "._jit", ".context", ".nn._cell", ".train", ".debug", "._check"),
     *(".amp", ".common", ".dataset", ".experimental", ".log", ".nn", ".numpy", ".profiler", ".tile"),
+    ".boost",
 )
 
 if TYPE_CHECKING:
-    from . import amp, common, context, dataset, debug, experimental, log, nn, profiler, tile, train
+    from . import amp, boost, common, context, dataset, debug, experimental, log, nn, profiler, tile, train
     from . import numpy as numpy  # Not in `__all__`, where it would hide the real one.
     from ._check import run_check
     from ._compiler import JitConfig
@@ -180,6 +181,7 @@ __all__ = [
     "async_ckpt_thread_status",
     "bfloat16",
     "bool_",
+    "boost",
     "build_train_network",
     "byte",
     "cdouble",

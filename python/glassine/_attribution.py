@@ -77,7 +77,11 @@ def _path_within(owner: Any, name: str, cell: Any) -> str | None:
 
 def _is_wrapper(cell: Any) -> bool:
     """Such as `TrainOneStepCell`, whose attributes would only lengthen the paths of the model in it."""
-    return type(cell).__module__ == "glassine.nn._training"
+    return type(cell).__module__ in (
+        "glassine.nn._training",
+        "glassine.boost._cells",
+        "glassine.boost._less_bn",
+    )
 
 
 def name_cell(cell: Any, caller: Any = None, callers_path: str = "") -> str:

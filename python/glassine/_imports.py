@@ -12,6 +12,8 @@ _PATHS = {
     "": """common.api common.generator common.jit_config common.lazy_inline common.mutable common.parameter
         common.seed common.sparse_tensor common.symbol common.tensor""",
     "amp": "train.amp train.loss_scale_manager",
+    "boost": """boost.base boost.boost boost.boost_cell_wrapper boost.grad_accumulation boost.grad_freeze
+        boost.group_loss_scale_manager boost.less_batch_normalization""",
     "dataset": "dataset.engine dataset.engine.datasets dataset.engine.samplers",
     "dataset.transforms": "dataset.transforms.transforms",
     "dataset.vision": "dataset.vision.transforms dataset.vision.utils",

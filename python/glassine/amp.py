@@ -28,6 +28,8 @@ _BLACK: list[type] = [
     *(mint.nn.BatchNorm1d, mint.nn.BatchNorm2d, mint.nn.BatchNorm3d, mint.nn.LayerNorm),
 ]
 
+_TRAINING_OPTIONS = ("cast_model_type", "keep_batchnorm_fp32", "loss_scale_manager", "boost_config_dict")
+
 
 def get_white_list() -> list[type]:
     """A copy of the cells and operators that O1 runs in low precision."""
@@ -309,32 +311,42 @@ def build_train_network(
     """A training step at a level of mixed precision. In float16, 'O2' scales the loss dynamically.
 
     `cast_model_type` is the low dtype. `keep_batchnorm_fp32` and `loss_scale_manager` override the level's.
+    `boost_level` and `boost_config_dict` are those of `boost.AutoBoost`, which may change the network in
+    place and make a new optimizer: the step's `optimizer`.
     """
     op = "build_train_network"
-    one_of(op, "boost_level", boost_level, "O0")
+    one_of(op, "boost_level", boost_level, "O0", "O1", "O2")
     one_of(op, "level", level, "O0", "O1", "O2", "O3", "auto")
     for name in kwargs:
-        one_of(op, "kwargs", name, "cast_model_type", "keep_batchnorm_fp32", "loss_scale_manager")
+        one_of(op, "kwargs", name, *_TRAINING_OPTIONS)
     dtype = kwargs.get("cast_model_type", DType.float32 if level == "O0" else DType.float16)
     manager = kwargs.get(
         "loss_scale_manager", DynamicLossScaleManager() if level == "O2" and dtype == DType.float16 else None
     )
+    cell = (
+        None
+        if manager is None
+        else instance(op, "loss_scale_manager", manager, LossScaleManager).get_update_cell()
+    )
+    plain_step: Callable[..., nn.TrainOneStepCell] = nn.TrainOneStepCell
+    scaled_step: Callable[..., nn.TrainOneStepCell] = nn.TrainOneStepWithLossScaleCell
+    # The manager that is a cell itself is boost's.
+    if boost_level != "O0" or kwargs.get("boost_config_dict") or isinstance(manager, nn.Cell):
+        from . import boost
+
+        settings = boost.AutoBoost._for_model(boost_level, kwargs.get("boost_config_dict"))
+        _, optimizer = settings.network_auto_process_train(network, optimizer)
+        plain_step = functools.partial(boost.BoostTrainOneStepCell, auto_boost=settings)
+        scaled_step = functools.partial(boost.BoostTrainOneStepWithLossScaleCell, auto_boost=settings)
     if dtype != DType.float32:
         if level in ("O0", "O2", "O3"):
             level = "O2" if kwargs.get("keep_batchnorm_fp32", level == "O2") else "O3"
         auto_mixed_precision(network, level, dtype)
     if loss_fn is not None:
         network = nn.WithLossCell(network, loss_fn)
-    cell = (
-        None
-        if manager is None
-        else instance(op, "loss_scale_manager", manager, LossScaleManager).get_update_cell()
-    )
     if cell is not None:
-        return nn.TrainOneStepWithLossScaleCell(network, optimizer, cell).set_train()
-    return nn.TrainOneStepCell(
-        network, optimizer, None if manager is None else manager.get_loss_scale()
-    ).set_train()
+        return scaled_step(network, optimizer, cell).set_train()
+    return plain_step(network, optimizer, None if manager is None else manager.get_loss_scale()).set_train()
 
 
 __all__ = [

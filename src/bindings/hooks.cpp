@@ -1,6 +1,8 @@
 // Where the runtime calls into Python: hooks, custom gradients, recomputation and the observer of ops.
 #include "bindings/callbacks.h"
 #include "glassine/autograd.h"
+#include "glassine/random.h"
+#include "runtime/autograd/history.h"
 #include "runtime/ops/observer.h"
 
 namespace glassine::python {
@@ -37,6 +39,37 @@ nb::object call_twice(nb::handle function, nb::handle arguments) {
       },
       collect_tensors(arguments));
   return with_tensors(first_result->value().get(), std::move(results));
+}
+
+// The number of each tensor's node, and by number each node's op and its inputs' nodes and shapes.
+nb::tuple history_of(const Tensors& tensors) {
+  std::vector<autograd::Edge> pending;
+  const auto reach = [&](const autograd::Edge& node) {
+    if (!node) return std::optional<uint64_t>();
+    pending.push_back(node);
+    return std::optional(node->number);
+  };
+  nb::list roots;
+  for (const Tensor& tensor : tensors) roots.append(reach(autograd::edge_of(tensor)));
+  const nb::dict nodes;
+  while (!pending.empty()) {
+    const autograd::Edge node = pending.back();
+    pending.pop_back();
+    if (nodes.contains(node->number)) continue;
+    nb::list inputs;
+    for (const autograd::Node::Input& input : node->inputs)
+      inputs.append(nb::make_tuple(reach(input.edge), input.shape));
+    nodes[nb::cast(node->number)] = nb::make_tuple(node->is_leaf() ? "" : node->op->name, inputs);
+  }
+  return nb::make_tuple(roots, nodes);
+}
+
+// Python's set_state reads a tensor, which a traced function may not.
+nb::object call_and_rewind_generator(nb::handle function) {
+  const Generator::State before = default_generator().state();
+  nb::object result = function();
+  default_generator().set_state(before);
+  return result;
 }
 
 class PythonObserver final : public ops::Observer {
@@ -77,6 +110,10 @@ void bind_hooks(nb::module_& module) {
                    "keeps_values: bool, /) -> tuple[Tensor, ...]"))
       .def("recompute", call_twice, nb::sig("def recompute(function: Any, arguments: Any, /) -> Any"))
       .def("is_recomputing", is_recomputing)
+      .def("history_of", history_of,
+           nb::sig("def history_of(tensors: Sequence[Tensor], /) -> tuple[list[int | None], dict[int, Any]]"))
+      .def("call_and_rewind_generator", call_and_rewind_generator,
+           nb::sig("def call_and_rewind_generator(function: Any, /) -> Any"))
       .def("collect_tensors", collect_tensors, "value"_a.none())
       .def("with_tensors", with_tensors, "value"_a.none(), "tensors"_a,
            nb::sig("def with_tensors(value: Any, tensors: Sequence[Tensor]) -> Any"))

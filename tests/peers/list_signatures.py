@@ -6,7 +6,7 @@ import json
 import sys
 
 found = {}
-for path in ("ops", "nn", "mint", "mint.nn", "mint.nn.functional"):
+for path in ("ops", "nn", "mint", "mint.nn", "mint.nn.functional", "boost"):
     module = importlib.import_module(f"{sys.argv[1]}.{path}")
     for name in dir(module):
         value = getattr(module, name, None)

@@ -2,11 +2,11 @@
 
 import functools
 from collections.abc import Callable, Collection, Iterable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
-from .. import _core, ops
+from .. import _core, _scopes, ops
 from .._core import DType, Tensor
-from .._errors import bad_argument, bounded, one_of
+from .._errors import bad_argument, bounded, instance, one_of
 from .._parameter import Parameter, ParameterTuple
 from ._cell import Cell
 
@@ -45,6 +45,8 @@ class Optimizer(Cell):
     `parameters` may be groups: dicts with 'params', and with 'lr' or 'weight_decay' of their own. A learning
     rate is a number, a list with one per step of which the last holds on, or a `LearningRateSchedule`.
     Without groups, weight decay spares the parameters with `beta` or `gamma` in their names, as in MindSpore.
+    In a group with 'grad_centralization', a gradient whose second axis is a multiple of 16 loses its mean
+    over all axes but the first.
 
     The state is among the cell's parameters, so `save_checkpoint` keeps it. A subclass defines `construct`.
     """
@@ -63,6 +65,12 @@ class Optimizer(Cell):
     map_ = ops.Map()
     assignadd = staticmethod(ops.assign_add)
     global_step_increase_tensor = 1
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]  # Of the constructor, which `boost` calls again.
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        optimizer = super().__new__(cls)
+        optimizer._arguments = args, kwargs
+        return optimizer
 
     def __init__(
         self,
@@ -105,7 +113,7 @@ class Optimizer(Cell):
             raise bad_argument(op, "loss_scale", loss_scale, "a number above 0")
         self._reciprocal_scale = 1 / loss_scale
         self.global_step = Parameter(_core.zeros(1, DType.int32), self._step_name)
-        defaults = {
+        self._defaults = defaults = {
             "lr": self._rate(learning_rate, "learning_rate"),
             "weight_decay": weight_decay,
             **settings,
@@ -113,27 +121,33 @@ class Optimizer(Cell):
         self.param_groups: list[_Group] = []
         for number, own in enumerate(given):
             for key in own:
-                one_of(op, "params", key, "params", "initial_lr", *defaults)
+                one_of(op, "params", key, "params", "initial_lr", "grad_centralization", *defaults)
+            instance(op, "grad_centralization", own.get("grad_centralization", False), bool)
             if self.is_group and not self._shares_rate:
                 own.setdefault("lr", learning_rate)
             rate = {"lr": self._rate(own["lr"], f"learning_rate_group_{number}")} if "lr" in own else {}
             group = _Group(defaults | own | rate)
             bounded(op, "weight_decay", group["weight_decay"])
             group.positions = [positions[parameter] for parameter in own["params"]]
-            names = [getattr(parameter, "name", "") for parameter in own["params"]]
-            spares = self._spares_normalizations and not self.is_group
-            group.undecayed = [
-                i for i, name in enumerate(names) if spares and ("beta" in name or "gamma" in name)
-            ]
+            group.undecayed = [] if self.is_group else self._spared_among(own["params"])
             self.param_groups.append(group)
         self.is_group_lr = any("lr" in own for own in given)
-        rates = [group["lr"] for group in self.param_groups]
-        self._rates = ParameterTuple(dict.fromkeys(rate for rate in rates if isinstance(rate, Parameter)))
-        self.__dict__["learning_rate"] = self._per_parameter(rates) if self.is_group_lr else defaults["lr"]
-        self.dynamic_lr = not all(isinstance(rate, Parameter) for rate in rates)
+        self._note_rates()
         self.parameters = (
             ParameterTuple(order) if all(isinstance(p, Parameter) for p in order) else tuple(order)
         )
+
+    def _spared_among(self, parameters: Sequence[Tensor]) -> list[int]:
+        """The positions that weight decay leaves alone when there are no groups."""
+        names = [getattr(parameter, "name", "") for parameter in parameters]
+        spares = self._spares_normalizations
+        return [i for i, name in enumerate(names) if spares and ("beta" in name or "gamma" in name)]
+
+    def _note_rates(self) -> None:
+        rates = [group["lr"] for group in self.param_groups]
+        self._rates = ParameterTuple(dict.fromkeys(rate for rate in rates if isinstance(rate, Parameter)))
+        vars(self)["learning_rate"] = self._per_parameter(rates) if self.is_group_lr else self._defaults["lr"]
+        self.dynamic_lr = not all(isinstance(rate, Parameter) for rate in rates)
 
     def update_parameters_name(self, prefix: str = "", recurse: bool = True) -> None:
         """Puts `prefix` before the names of the state, so that two optimizers fit in one checkpoint."""
@@ -217,11 +231,11 @@ class Optimizer(Cell):
                 raise bad_argument(
                     type(self).__name__, "gradients", gradients, f"{len(self.parameters)}, one per parameter"
                 )
-            parts = [[gradients[i] for i in group.positions] for group in self._groups]
-            for group, part in zip(self._groups, parts, strict=True):
-                group.native.check(part)
-            for group, part in zip(self._groups, parts, strict=True):
-                group.native.apply(part, self._current(group))
+            for group in self._groups:
+                group.native.check([gradients[i] for i in group.positions])
+            centred = self.gradients_centralization(gradients)
+            for group in self._groups:
+                group.native.apply([centred[i] for i in group.positions], self._current(group))
         self._advance()
         _core.end_optimizer_step()
         return True
@@ -252,6 +266,17 @@ class Optimizer(Cell):
                     result[i] = result[i] + self.parameters[i].detach() * (
                         group["weight_decay"] / self._reciprocal_scale
                     )
+        return tuple(result)
+
+    def gradients_centralization(self, gradients: Sequence[Any]) -> tuple[Any, ...]:
+        """For subclasses: the gradients, centred in the groups that ask for it."""
+        result = list(gradients)
+        for group in self.param_groups:
+            for i in group.positions if group.get("grad_centralization") else ():
+                gradient = result[i]
+                if gradient is not None and gradient.ndim > 1 and gradient.shape[1] % 16 == 0:
+                    with _scopes.precision(_core.Policy()):
+                        result[i] = gradient - gradient.mean(tuple(range(1, gradient.ndim)), True)
         return tuple(result)
 
     def get_weight_decay(self) -> Any:

@@ -62,6 +62,15 @@ def _entered(callbacks: Iterable[Callback]) -> Iterator[None]:
         yield
 
 
+def _boost_for_evaluation(network: nn.Cell, level: str, config: Any) -> None:
+    from ..boost import AutoBoost
+
+    if any(isinstance(cell, nn.Optimizer) for _, cell in network.cells_and_names()):
+        wanted = "one, for boost to make the training step; a step of your own can be a BoostTrainOneStepCell"
+        raise bad_argument("Model", "optimizer", None, wanted)
+    AutoBoost._for_model(level, config).network_auto_process_eval(network)
+
+
 @jit
 @no_grad()
 def _infer(network: Callable[..., Any], *inputs: Any) -> Any:
@@ -74,8 +83,8 @@ class Model:
     With a loss function, a data set's two columns are the data and the label; without one, the network takes
     all columns and gives the loss. `metrics` is a dict of them or a set of their names. An `eval_network`'s
     results go to the metrics, or with `eval_indexes` those three: the loss, the prediction and the label.
-    `amp_level` and `kwargs` go to `amp.build_train_network`. Batches are always prefetched, so all that
-    `dataset_sink_mode` does is to let `sink_size` steps make an epoch.
+    `amp_level`, `boost_level` and `kwargs` go to `amp.build_train_network`. Batches are always prefetched, so
+    all that `dataset_sink_mode` does is to let `sink_size` steps make an epoch.
     """
 
     def __init__(
@@ -97,9 +106,12 @@ class Model:
             self.train_network = amp.build_train_network(
                 network, optimizer, loss_fn, amp_level, boost_level, **kwargs
             )
-        elif kwargs or boost_level != "O0":
+            self._optimizer = self.train_network.optimizer
+        elif kwargs.keys() - {"boost_config_dict"}:
             raise bad_argument("Model", "optimizer", None, "one, beside settings for training")
         else:
+            if kwargs or boost_level != "O0":
+                _boost_for_evaluation(network, boost_level, kwargs.get("boost_config_dict"))
             amp.auto_mixed_precision(network, amp_level)
         self._metrics = (
             dict(metrics)

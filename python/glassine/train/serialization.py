@@ -19,6 +19,7 @@ from ..nn import Cell, Optimizer
 
 _Path = str | os.PathLike[str]
 _FORMATS = ("ckpt", "safetensors")
+_BOOSTS_STATE = re.compile(r"(boost_\d+|grad_accumulation)\.")
 
 
 def _path(op: str, path: _Path) -> str:
@@ -162,7 +163,7 @@ def _match(targets: dict[str, Tensor], given: Mapping[str, Any], is_strict: bool
             votes.setdefault(key[:cut], []).append(key[cut:])
     state = _state_prefixes(Optimizer)
     ranked = sorted(
-        (prefix for prefix in votes if prefix.split(".")[0] not in state),
+        (prefix for prefix in votes if prefix.split(".")[0] not in state and not _BOOSTS_STATE.match(prefix)),
         key=lambda prefix: -len(votes[prefix]),
     )
     # A tie, as between a model's two branches, would be a guess.

@@ -3,6 +3,7 @@
 #include "glassine/autograd.h"
 #include "glassine/random.h"
 #include "runtime/autograd/history.h"
+#include "runtime/graph/trace.h"
 #include "runtime/ops/observer.h"
 
 namespace glassine::python {
@@ -114,6 +115,7 @@ void bind_hooks(nb::module_& module) {
            nb::sig("def history_of(tensors: Sequence[Tensor], /) -> tuple[list[int | None], dict[int, Any]]"))
       .def("call_and_rewind_generator", call_and_rewind_generator,
            nb::sig("def call_and_rewind_generator(function: Any, /) -> Any"))
+      .def("is_sketching", [] { return graph::Trace::current() && graph::Trace::current()->is_sketch(); })
       .def("collect_tensors", collect_tensors, "value"_a.none())
       .def("with_tensors", with_tensors, "value"_a.none(), "tensors"_a,
            nb::sig("def with_tensors(value: Any, tensors: Sequence[Tensor]) -> Any"))

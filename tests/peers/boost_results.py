@@ -55,9 +55,15 @@ found["head"] = [net.fc(x).asnumpy().tolist() for x in (random(3, 16), random(3,
 
 process = boost.OptimizerProcess(nn.Momentum([{"params": net.trainable_params()}], 0.1, 0.9))
 process.add_grad_centralization(net)
-accumulate = boost.GradientAccumulation(2, process.generate_new_optimizer())
+# MindSpore has no kernel to centre them with on a CPU.
+found["centred"] = [
+    (group.get("grad_centralization"), [weight.name.removeprefix("network.") for weight in group["params"]])
+    for group in process.origin_params
+    if "params" in group
+]
+
+accumulate = boost.GradientAccumulation(2, nn.Momentum(net.trainable_params(), 0.1, 0.9))
 for _ in range(4):
-    by_weight = {id(weight): random(*weight.shape) for weight in net.trainable_params()}
-    accumulate(ms.Tensor(0.0), tuple(by_weight[id(weight)] for weight in accumulate.optimizer.parameters))
+    accumulate(ms.Tensor(0.0), tuple(random(*weight.shape) for weight in net.trainable_params()))
 found["weights"] = [weight.asnumpy().ravel().tolist() for weight in net.trainable_params()]
 print(json.dumps(found))

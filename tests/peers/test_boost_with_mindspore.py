@@ -18,7 +18,7 @@ def test_boost_gives_mindspores_results(tmp_path):
             (ROOT / ".peers/mindspore/bin/python", "mindspore"),
         )
     )
-    for exact in ("continuous", "interval", "groups"):
+    for exact in ("continuous", "interval", "groups", "centred"):
         assert ours[exact] == theirs[exact]
     for close in ("head", "weights"):
         for own, other in zip(ours[close], theirs[close], strict=True):

@@ -157,9 +157,12 @@ def test_a_failed_first_call_and_racing_ones_do_no_harm():
     np.testing.assert_equal(results, values([net(X)] * 4))
 
 
-def test_it_can_be_exported(tmp_path):
+def test_it_can_be_exported_after_its_first_call(tmp_path):
     net = boost.LessBN(residual_net(), True)
+    with pytest.raises(RuntimeError, match="call it once before you export it"):
+        gs.export(net, X, file_name=tmp_path / "net")
     expected = net(X).detach()
+    assert len(net.removed) == 2
     gs.export(net, X, file_name=tmp_path / "net")
     np.testing.assert_allclose(nn.GraphCell(gs.load(tmp_path / "net.onnx"))(X).detach(), expected, 1e-5, 1e-6)
 

@@ -109,6 +109,10 @@ def _on_first_call(network: nn.Cell, args: tuple[Any, ...], kwargs: dict[str, An
         cells = [cell for _, cell in network.cells_and_names()]
         if not _own_hooks(network) or any(network in searched for searched in _searches):
             return
+        if _core.is_sketching():  # Nothing runs there, and the cells' attributes are put back afterwards.
+            raise RuntimeError(
+                "LessBN changes the network at its first call; call it once before you export it"
+            )
         _searches.append(set(cells))  # This search covers that of any LessBN further in.
         try:
             spare = _find_spare(network, args, kwargs)

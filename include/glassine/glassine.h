@@ -4,6 +4,7 @@
 #include "glassine/amp.h"
 #include "glassine/autograd.h"
 #include "glassine/checkpoint.h"
+#include "glassine/communication.h"
 #include "glassine/dataset.h"
 #include "glassine/dynamic.h"
 #include "glassine/error.h"

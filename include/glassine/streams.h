@@ -1,6 +1,6 @@
 // Streams: ordered queues of ops, each run by a thread of its own. The default stream runs ops at once, on
-// the caller's thread. Work on any stream waits for the work that makes its inputs, and a read of a tensor for
-// its value. What fails on a stream is thrown by the next wait for that work or for later work.
+// the caller's thread. Work on any stream waits for the work that makes its inputs, and a read of a tensor
+// for its value. What fails on a stream is thrown by the next wait for that work or for later work.
 #pragma once
 
 #include <cstdint>
@@ -91,9 +91,10 @@ void launch_blocking(bool enabled = true);
 // How many streams may run work at once, besides the default and the communication stream. It starts as 5.
 void dispatch_threads_num(int threads_num);
 
-// Binds threads to CPUs. `cpus` empty stands for this rank's share of the allowed ones. `positions` gives, for
-// "main" (the caller and the kernels' threads), "pynative" (streams), "runtime" (the communication stream) and
-// "minddata" (dataset workers), places in that list; empty gives all to "main". Returns each one's CPUs.
+// Binds threads to CPUs. `cpus` empty stands for this rank's share of the allowed ones. `positions` gives,
+// for "main" (the caller and the kernels' threads), "pynative" (streams), "runtime" (the communication
+// stream) and "minddata" (dataset workers), places in that list; empty gives all to "main". Returns each
+// one's CPUs.
 using CpusByModule = std::map<std::string, std::vector<int>>;
 CpusByModule set_cpu_affinity(const std::vector<int>& cpus = {}, const CpusByModule& positions = {});
 

@@ -14,6 +14,7 @@ _PATHS = {
     "amp": "train.amp train.loss_scale_manager",
     "boost": """boost.base boost.boost boost.boost_cell_wrapper boost.grad_accumulation boost.grad_freeze
         boost.group_loss_scale_manager boost.less_batch_normalization""",
+    "communication": "communication.management",
     "dataset": "dataset.engine dataset.engine.datasets dataset.engine.samplers",
     "dataset.transforms": "dataset.transforms.transforms",
     "dataset.vision": "dataset.vision.transforms dataset.vision.utils",
@@ -23,7 +24,7 @@ _PATHS = {
         nn.layer.normalization nn.layer.pooling nn.layer.rnns nn.layer.transformer
         nn.optim nn.optim.ada_grad nn.optim.adadelta nn.optim.adam nn.optim.adamax nn.optim.lamb
         nn.optim.momentum nn.optim.optimizer nn.optim.rmsprop nn.optim.sgd
-        nn.wrap nn.wrap.cell_wrapper nn.wrap.loss_scale""",
+        nn.wrap nn.wrap.cell_wrapper nn.wrap.grad_reducer nn.wrap.loss_scale""",
     "ops": "ops.function ops.primitive",
     "profiler": """profiler.profiler profiler.schedule profiler.mstx profiler.dynamic_profiler
         profiler.experimental_config profiler.common profiler.common.constant""",

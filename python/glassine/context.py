@@ -7,6 +7,12 @@ from typing import Any
 from . import _core
 from ._compiler import Compiler, JitConfig, Settings
 from ._errors import bad_argument, counted, instance, one_of
+from ._parallel import (
+    ParallelMode,
+    get_auto_parallel_context,
+    reset_auto_parallel_context,
+    set_auto_parallel_context,
+)
 from ._tuning import notice
 from .nn._cell import Cell
 
@@ -122,8 +128,12 @@ __all__ = [
     "LAX",
     "PYNATIVE_MODE",
     "STRICT",
+    "ParallelMode",
+    "get_auto_parallel_context",
     "get_context",
     "ms_memory_recycle",
+    "reset_auto_parallel_context",
+    "set_auto_parallel_context",
     "set_context",
     "set_deterministic",
     "set_device",

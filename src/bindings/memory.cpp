@@ -18,10 +18,12 @@ void bind_memory(nb::module_& module) {
            [](size_t init, size_t increase, size_t most, bool saves_memory, size_t huge_pages) {
              set_memory({init, increase, most, saves_memory, huge_pages});
            })
-      .def("memory_allocated", [] { return memory::usage().allocated; },
-           "The bytes that tensors and running kernels hold, each block rounded up to 512.")
-      .def("memory_reserved", [] { return memory::usage().reserved; },
-           "The bytes that the pools hold: those allocated, and those kept for reuse.")
+      .def(
+          "memory_allocated", [] { return memory::usage().allocated; },
+          "The bytes that tensors and running kernels hold, each block rounded up to 512.")
+      .def(
+          "memory_reserved", [] { return memory::usage().reserved; },
+          "The bytes that the pools hold: those allocated, and those kept for reuse.")
       .def("reset_max_memory_allocated", reset_max_memory_allocated,
            "Starts the peak of `memory_allocated` again, from its present value.")
       .def("reset_max_memory_reserved", reset_max_memory_reserved,
@@ -51,8 +53,10 @@ void bind_memory(nb::module_& module) {
 
   nb::class_<PluggableAllocator>(module, "PluggableAllocator")
       .def_static("load", &PluggableAllocator::load)
-      .def_prop_ro("alloc", [](const PluggableAllocator& self) { return std::bit_cast<uintptr_t>(self.alloc); })
-      .def_prop_ro("free", [](const PluggableAllocator& self) { return std::bit_cast<uintptr_t>(self.free); });
+      .def_prop_ro("alloc",
+                   [](const PluggableAllocator& self) { return std::bit_cast<uintptr_t>(self.alloc); })
+      .def_prop_ro("free",
+                   [](const PluggableAllocator& self) { return std::bit_cast<uintptr_t>(self.free); });
   nb::class_<MemPool>(module, "MemPool").def(nb::init<PluggableAllocator>());
   // Left by a call, since a collector may destroy it late and on any thread.
   struct PoolScope {
@@ -61,9 +65,9 @@ void bind_memory(nb::module_& module) {
     PoolScope(const PoolScope&) = delete;
     ~PoolScope() { std::ignore = scope.release(); }
   };
-  nb::class_<PoolScope>(module, "PoolScope").def(nb::init<const MemPool&>()).def("leave", [](PoolScope& self) {
-    self.scope.reset();
-  });
+  nb::class_<PoolScope>(module, "PoolScope")
+      .def(nb::init<const MemPool&>())
+      .def("leave", [](PoolScope& self) { self.scope.reset(); });
 }
 
 }  // namespace glassine::python

@@ -7,6 +7,7 @@
 
 namespace glassine::python {
 
+void bind_communication(nb::module_& module);
 void bind_jit(nb::module_& module);
 void bind_memory(nb::module_& module);
 void bind_onnx(nb::module_& module);
@@ -15,7 +16,9 @@ void bind_tile(nb::module_& module);
 
 namespace {
 
-void* release_interpreter() { return Py_IsInitialized() && PyGILState_Check() ? PyEval_SaveThread() : nullptr; }
+void* release_interpreter() {
+  return Py_IsInitialized() && PyGILState_Check() ? PyEval_SaveThread() : nullptr;
+}
 
 void take_interpreter(void* state) {
   try {
@@ -54,6 +57,7 @@ NB_MODULE(_core, module) {
   bind_runtime(module);
   bind_memory(module);
   bind_streams(module);
+  bind_communication(module);
   bind_recording(module);
   bind_attribution(module);
   bind_op_records(module);

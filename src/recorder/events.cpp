@@ -23,6 +23,7 @@ SiteId intern_site(const Encode& encode) noexcept {
 
 void add_field(format::FieldWriter& fields, std::string_view text) { fields.text(text); }
 void add_field(format::FieldWriter& fields, uint32_t number) { fields.number(number); }
+void add_field(format::FieldWriter& fields, int64_t number) { fields.number(number); }
 
 template <class... Fields>
 SiteId site_of(format::SiteKind kind, Fields... values) noexcept {
@@ -92,6 +93,11 @@ SiteId frame_site(SiteId caller, std::string_view file, uint32_t line, std::stri
 
 SiteId counter_site(std::string_view group, std::string_view name, std::string_view unit) noexcept {
   return site_of(format::SiteKind::counter, group, name, unit);
+}
+
+SiteId collective_site(std::string_view name, std::string_view group, uint32_t group_size,
+                       std::string_view dtype, int64_t elements, int64_t output_elements) noexcept {
+  return site_of(format::SiteKind::collective, name, group, group_size, dtype, elements, output_elements);
 }
 
 void record_count(SiteId counter, double value) noexcept {

@@ -44,6 +44,8 @@ SiteId op_site(std::string_view name, const std::vector<TensorInfo>& inputs) noe
 SiteId cell_site(std::string_view path, std::string_view class_name) noexcept;
 SiteId frame_site(SiteId caller, std::string_view file, uint32_t line, std::string_view function) noexcept;
 SiteId counter_site(std::string_view group, std::string_view name, std::string_view unit) noexcept;
+SiteId collective_site(std::string_view name, std::string_view group, uint32_t group_size,
+                       std::string_view dtype, int64_t elements, int64_t output_elements) noexcept;
 
 // As `finish_span` without arguments, these say whether a capture has the event or has counted it as dropped.
 bool finish_span(SiteId site, uint64_t start, Arguments arguments) noexcept;

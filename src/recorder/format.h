@@ -73,6 +73,7 @@ enum class SiteKind : uint32_t {
   counter = 10,       // Group, name, unit.
   allocation = 11,
   release = 12,
+  collective = 13,  // Name, group, its size, dtype, elements of the input and of the output.
 };
 enum class MarkerForm : uint32_t { mark = 0, range_start = 1, range_end = 2 };
 enum class EngineCode : uint32_t { vector = 0, matrix = 1 };
@@ -115,6 +116,7 @@ enum class Key : uint32_t {
   instructions = 11,
   cache_misses = 12,
   cache_references = 13,
+  sequence = 14,  // Of a collective: its number in its group, from 1. Sends and receives are counted apart.
 };
 
 // Settings. A later settings chunk adds to the earlier ones, and a repeated key replaces its value.

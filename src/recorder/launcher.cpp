@@ -27,9 +27,12 @@ Launch launch_from_environment() {
       .device = first_number({"DEVICE_ID", "LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID"}),
       .world_size =
           first_number({"RANK_SIZE", "WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_NTASKS"}),
-      .local_rank = first_number({"LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"}),
-      .local_size = first_number({"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "SLURM_NTASKS_PER_NODE"}),
-      .is_bound = first_number({"OMPI_MCA_orte_bound_at_launch"}) == 1 || ::secure_getenv("SLURM_CPU_BIND_LIST") != nullptr,
+      .local_rank =
+          first_number({"LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"}),
+      .local_size = first_number(
+          {"LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "SLURM_NTASKS_PER_NODE"}),
+      .is_bound = first_number({"OMPI_MCA_orte_bound_at_launch"}) == 1 ||
+                  ::secure_getenv("SLURM_CPU_BIND_LIST") != nullptr,
   };
 }
 

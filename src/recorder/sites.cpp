@@ -58,7 +58,8 @@ bool Sites::is_work(uint32_t id) const {
   using enum format::SiteKind;
   format::FieldReader fields(encoded(id));
   const auto kind = fields.number<format::SiteKind>();
-  if (kind != host) return kind == kernel || kind == op || kind == cell || kind == marker;
+  if (kind != host)
+    return kind == kernel || kind == op || kind == cell || kind == marker || kind == collective;
   fields.text();
   return fields.text() == "annotation";
 }

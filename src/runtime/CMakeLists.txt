@@ -11,7 +11,7 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 add_library(glassine_spin_bound SHARED process/spin_bound.cpp)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX spin_bound)
+list(FILTER sources EXCLUDE REGEX "spin_bound|mpi_module")
 add_library(glassine_runtime SHARED ${sources})
 add_library(glassine::glassine ALIAS glassine_runtime)
 set_target_properties(glassine_runtime PROPERTIES OUTPUT_NAME glassine)
@@ -46,5 +46,18 @@ foreach(file IN LISTS generator)
 endforeach()
 set_source_files_properties(kernel/kernel_cache.cpp PROPERTIES
   COMPILE_DEFINITIONS GLASSINE_GENERATOR_HASH="${generator_hash}")
+
+# Only this module links to MPI, and the runtime loads it when a job begins.
+pkg_search_module(mpi IMPORTED_TARGET ompi-c mpich)
+if(mpi_FOUND)
+  add_library(glassine_mpi MODULE distributed/mpi_module.cpp)
+  target_include_directories(glassine_mpi PRIVATE ${PROJECT_SOURCE_DIR}/include)
+  target_compile_definitions(glassine_mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  target_link_libraries(glassine_mpi PRIVATE PkgConfig::mpi glassine_runtime_headers glassine_warnings)
+  install(TARGETS glassine_mpi LIBRARY DESTINATION ${GLASSINE_LIBRARY_DIR})
+else()
+  message(WARNING "MPI is missing, so glassine.communication will not work. "
+                  "On Debian: apt-get install libopenmpi-dev openmpi-bin")
+endif()
 
 install(TARGETS glassine_runtime glassine_spin_bound LIBRARY DESTINATION ${GLASSINE_LIBRARY_DIR})

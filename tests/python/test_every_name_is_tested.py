@@ -46,6 +46,10 @@ NAMES = {
 ELSEWHERE = {
     "peers/ported_programs.py": "MultitypeFuncGraph",
     "python/test_autograd.py": "asnumpy backward grad requires_grad requires_grad_",
+    "python/collective_cases.py": (
+        "AllGather AllReduce AlltoAll AlltoAllV Barrier Broadcast CollectiveGather "
+        "CollectiveScatter Receive Reduce ReduceOp ReduceScatter Send"
+    ),
     "python/test_compiler_structure.py": "constexpr",
     "python/test_hooks.py": "register_hook",
     "python/test_layers.py": "Cell LossBase Primitive Print functional numpy quantize_weight",

@@ -8,14 +8,16 @@ import threading
 
 import numpy as np
 import pytest
-from support import BINARIES, run_python
 
 import glassine as gs
 from glassine import nn, ops, runtime
+from support import BINARIES, run_python
 
 MIB = 2**20
-HEADER = """start_time_stamp end_time_stamp device_addr stream_id pool_type size actual_peak_memory file_name
-    line_num type producer_task task_name node_name graph_name user_tasks last_user_task python_stack""".split()
+HEADER = (
+    "start_time_stamp,end_time_stamp,device_addr,stream_id,pool_type,size,actual_peak_memory,file_name,"
+    "line_num,type,producer_task,task_name,node_name,graph_name,user_tasks,last_user_task,python_stack"
+)
 
 
 def test_the_published_figures_and_their_table():
@@ -158,7 +160,7 @@ def test_the_tracker_writes_what_a_replay_repeats(tmp_path):
     path = tmp_path / "new" / "memory_block.csv"
     with path.open() as file:
         a, b, c, d = rows = list(csv.DictReader(file))
-    assert list(a) == HEADER
+    assert ",".join(a) == HEADER
     assert [(row["size"], row["actual_peak_memory"], row["type"], row["line_num"]) for row in rows] == [
         ("4096", "4096", "PyNativeOutput", "5"),
         ("4096", "8192", "PyNativeOutput", "6"),
@@ -178,7 +180,7 @@ def test_the_tracker_writes_what_a_replay_repeats(tmp_path):
 
 def blocks_file(folder, *rows):
     lines = [f"{start},{end},0x0,0,CPU,{size},{peak},,,Weight," for start, end, size, peak in rows]
-    (folder / "blocks.csv").write_text("\n".join([",".join(HEADER), *lines]))
+    (folder / "blocks.csv").write_text("\n".join([HEADER, *lines]))
     return folder / "blocks.csv"
 
 
@@ -235,7 +237,10 @@ def test_a_real_allocator_serves_a_training_run(library):
         return [step(x, x[:, :1].abs()).item() for _ in range(50)], net
 
     pool = library.pool()
-    assert pool.allocator.alloc_fn_ptr == ctypes.cast(ctypes.CDLL(library.path).counting_alloc, ctypes.c_void_p).value
+    assert (
+        pool.allocator.alloc_fn_ptr
+        == ctypes.cast(ctypes.CDLL(library.path).counting_alloc, ctypes.c_void_p).value
+    )
     assert pool.allocator.free_fn_ptr not in (0, pool.allocator.alloc_fn_ptr)
     with runtime.use_mem_pool(pool):
         losses, net = train()
@@ -287,7 +292,7 @@ def test_bad_allocators_are_named(library, tmp_path):
             ops.ones(3)
         assert library["held_bytes"] == 0
     library.path.chmod(0o757)
-    with pytest.raises(OSError, match="other users can write it. Run: chmod go-w"):
+    with pytest.raises(OSError, match=r"other users can write it\. Run: chmod go-w"):
         library.pool()
     with pytest.raises(TypeError, match="allocator"):
         runtime.MemPool(None)

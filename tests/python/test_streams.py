@@ -6,11 +6,11 @@ import threading
 
 import numpy as np
 import pytest
-from support import python_command, run_python
 
 import glassine as gs
 from glassine import nn, ops, runtime
 from glassine.runtime import Event, Stream, StreamCtx
+from support import python_command, run_python
 
 
 def test_the_current_stream_nests_and_belongs_to_a_thread():
@@ -80,11 +80,15 @@ def test_events_time_the_work_between_them(make):
         start.elapsed_time(stream.record_event())
 
 
-@pytest.mark.parametrize("wrap", [lambda f: f, gs.jit, gs.jit(capture_mode="trace")], ids=["eager", "jit", "replay"])
+@pytest.mark.parametrize(
+    "wrap", [lambda f: f, gs.jit, gs.jit(capture_mode="trace")], ids=["eager", "jit", "replay"]
+)
 def test_training_across_streams_equals_training_on_the_default(wrap):
     def train(streams):
         gs.set_seed(1)
-        net = nn.SequentialCell(nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.Dropout(p=0.2), nn.Flatten(), nn.Dense(256, 1))
+        net = nn.SequentialCell(
+            nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.Dropout(p=0.2), nn.Flatten(), nn.Dense(256, 1)
+        )
         optimizer = nn.Adam(net.set_train().trainable_params(), 0.01)
 
         @wrap
@@ -100,7 +104,9 @@ def test_training_across_streams_equals_training_on_the_default(wrap):
                 losses.append(step(ops.randn(8, 1, 8, 8)))
         return [loss.item() for loss in losses]
 
-    np.testing.assert_allclose(train([Stream(), Stream(), runtime.default_stream()]), train([None]), rtol=1e-4)
+    np.testing.assert_allclose(
+        train([Stream(), Stream(), runtime.default_stream()]), train([None]), rtol=1e-4
+    )
 
 
 def test_shared_memory_is_never_touched_after_the_call(tmp_path):
@@ -123,7 +129,11 @@ def test_an_error_surfaces_at_the_next_wait_with_its_line(wait, mode):
     stream, pick = Stream(), mode(lambda x, i: ops.gather(x, i, 0))
     with StreamCtx(stream):
         bad = pick(ops.ones(3), gs.Tensor([7]))
-    waits = {"stream": stream.synchronize, "event": stream.record_event().synchronize, "all": runtime.synchronize}
+    waits = {
+        "stream": stream.synchronize,
+        "event": stream.record_event().synchronize,
+        "all": runtime.synchronize,
+    }
     with pytest.raises(IndexError, match=rf"got 7.*test_streams\.py:\d+.*on stream {stream.id}"):
         waits.get(wait, bad.tolist)()
     runtime.synchronize()
@@ -133,7 +143,9 @@ def test_an_error_surfaces_at_the_next_wait_with_its_line(wait, mode):
         assert pick(ops.ones(3), gs.Tensor([2])).item() == 1
 
 
-@pytest.mark.parametrize("setting", ["gs.runtime.launch_blocking()", "gs.set_context(pynative_synchronize=True)"])
+@pytest.mark.parametrize(
+    "setting", ["gs.runtime.launch_blocking()", "gs.set_context(pynative_synchronize=True)"]
+)
 def test_blocking_launches_fail_in_their_call(setting):
     run_python(f"""
         import pytest
@@ -154,7 +166,7 @@ def test_queued_work_survives_a_fork_a_cap_and_the_exit():
         for _ in range(200):
             x = x + 1
         if os.fork() == 0:
-            os._exit((x + 1).min().item())
+            os._exit(int((x + 1).min()))
         print(os.waitstatus_to_exitcode(os.wait()[1]))
         ops.gather(x.exp(), gs.Tensor([5000]), 0)
     """
@@ -193,7 +205,8 @@ AFFINITIES = """
 @pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 def test_modules_are_bound_by_position():
     first, second = CPUS[:2]
-    run_python(f"""{AFFINITIES}
+    run_python(
+        f"""{AFFINITIES}
         ops.ones((999, 999)).exp()
         positions = {{"main": [1, 7], "pynative": [0], "minddata": [0]}}
         gs.runtime.set_cpu_affinity(True, ["{first}-{first}", "{second}-{second}"], positions)
@@ -205,7 +218,9 @@ def test_modules_are_bound_by_position():
         assert (cpus_of("stream"), cpus_of("communication")) == ({{{first}}}, {{{first}, {second}}})
         rows = gs.dataset.GeneratorDataset(lambda: ((max(os.sched_getaffinity(0)),) for _ in "ab"), ["cpu"])
         assert [cpu.item() for (cpu,) in rows] == [{first}] * 2
-    """, OMP_NUM_THREADS=None)
+    """,
+        OMP_NUM_THREADS=None,
+    )
 
 
 @pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")

@@ -1,6 +1,7 @@
 """Ways to train that trade exactness for time or memory. `Model(boost_level=...)` combines them."""
 
 from ._accumulation import GradientAccumulation
+from ._adasum import AdaSum
 from ._auto import AutoBoost
 from ._cells import BoostTrainOneStepCell, BoostTrainOneStepWithLossScaleCell, freeze_cell
 from ._freezing import FreezeOpt, GradientFreeze
@@ -10,6 +11,7 @@ from ._less_bn import LessBN
 from ._regrouping import OptimizerProcess, ParameterProcess
 
 __all__ = [
+    "AdaSum",
     "AutoBoost",
     "BoostTrainOneStepCell",
     "BoostTrainOneStepWithLossScaleCell",

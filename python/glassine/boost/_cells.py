@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import _core, nn, ops
-from .._autograd import value_and_grad
+from .._autograd import no_grad, value_and_grad
 from .._core import Tensor
 from .._errors import bad_argument, instance
 from ._accumulation import GradientAccumulation, Gradients
+from ._adasum import AdaSum, adasum_between_servers
 from ._auto import AutoBoost
 from ._freezing import FreezeOpt
 from ._group_scale import GroupLossScaleManager
@@ -45,6 +46,11 @@ class BoostTrainOneStepCell(nn.TrainOneStepCell):
         self.use_grad_accumulation = self.max_accumulation_step > 1
         if self.use_grad_accumulation:
             self.grad_accumulation = GradientAccumulation(self.max_accumulation_step, optimizer)
+        self.adasum: AdaSum | None = None
+        wants_adasum = self.reducer_flag and self.auto_boost.boost_config["adasum"]
+        if wants_adasum and (cells := adasum_between_servers(self.auto_boost.device_number, self.weights)):
+            self.adasum, self.grad_reducer = cells
+        self.enable_adasum = self.adasum is not None
 
     def _trained(self) -> list[Tensor]:
         """The weights that this step differentiates by."""
@@ -66,7 +72,14 @@ class BoostTrainOneStepCell(nn.TrainOneStepCell):
 
     def _update(self, grads: Gradients) -> None:
         """Every change of the weights, frozen or accumulated, goes through here."""
-        self.optimizer(grads)
+        if self.adasum is None:
+            self.optimizer(grads)
+            return
+        changing = [weight for weight, grad in zip(self.weights, grads, strict=True) if grad is not None]
+        with no_grad():
+            before = [weight.clone() for weight in changing]
+            self.optimizer(grads)
+            self.adasum([old - new for old, new in zip(before, changing, strict=True)], changing, before)
 
     def _use(self, grads: Gradients) -> None:
         if not self.use_grad_accumulation:
@@ -172,8 +185,6 @@ def freeze_cell(
         isinstance(grad, ops.GradOperation) and grad.get_by_list and grad.sens_param and not grad.get_all
     ):
         raise bad_argument(op, "grad", grad, "ops.GradOperation(get_by_list=True, sens_param=True)")
-    if reducer_flag:
-        raise bad_argument(op, "reducer_flag", reducer_flag, "False, since there is only one process")
     steps = max_accumulation_step if use_grad_accumulation else 1
     config = {
         "boost": {"mode": "manual", "grad_accumulation": True},
@@ -185,6 +196,8 @@ def freeze_cell(
         for own in instance(op, "optimizer", optimizer, FreezeOpt).opts
     )
     for number, cell in enumerate(cells):
+        cell.reducer_flag = instance(op, "reducer_flag", reducer_flag, bool)
+        cell.grad_reducer = nn.DistributedGradReducer(cell.weights, mean, degree) if reducer_flag else tuple
         for state in cell.grad_accumulation.get_parameters(False) if cell.use_grad_accumulation else ():
             state.name = f"boost_{number}.{state.name}"
     return cells

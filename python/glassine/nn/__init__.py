@@ -140,6 +140,7 @@ if TYPE_CHECKING:
     from ._adaptive import Adadelta, Adagrad, AdaMax, Lamb
     from ._optimizer import Optimizer
     from ._optimizers import SGD, Adam, AdamWeightDecay, Momentum, RMSProp
+    from ._reducer import DistributedGradReducer
     from ._schedules import (
         CosineDecayLR,
         ExponentialDecayLR,
@@ -166,7 +167,7 @@ if TYPE_CHECKING:
     )
 else:
     __getattr__, __dir__ = on_first_use(
-        __name__, "._optimizers", "._training", "._schedules", ".._metrics", "._adaptive"
+        __name__, "._optimizers", "._training", "._reducer", "._schedules", ".._metrics", "._adaptive"
     )
 
 __all__ = [
@@ -219,6 +220,7 @@ __all__ = [
     "CrossEntropyLoss",
     "Dense",
     "DiceLoss",
+    "DistributedGradReducer",
     "Dropout",
     "Dropout1d",
     "Dropout2d",

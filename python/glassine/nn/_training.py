@@ -7,10 +7,12 @@ from .. import _core, ops
 from .._autograd import value_and_grad
 from .._core import DType, Tensor
 from .._errors import bad_argument, bounded, counted
+from .._parallel import ParallelMode, get_auto_parallel_context
 from .._parameter import Parameter
 from ._calling import cast_floats
 from ._cell import Cell
 from ._optimizer import Optimizer
+from ._reducer import DistributedGradReducer, broadcast_from_first_rank
 
 
 class WithLossCell(Cell):
@@ -49,7 +51,8 @@ class WithEvalCell(Cell):
 class TrainOneStepCell(Cell):
     """One compiled step: calls a network that gives a loss, and updates its weights. Returns the loss.
 
-    `sens` multiplies the gradients. With `return_grad`, they are returned too, by name.
+    `sens` multiplies the gradients. With `return_grad`, they are returned too, by name. In the parallel mode
+    'data_parallel', they are reduced over all ranks, which must all make the cell.
     """
 
     _compiles_itself = True
@@ -65,9 +68,14 @@ class TrainOneStepCell(Cell):
         self.return_grad = return_grad
         # For subclasses that write their own step.
         self.grad = ops.GradOperation(get_by_list=True, sens_param=True)
-        self.grad_reducer = tuple
-        self.reducer_flag = False
         self.hyper_map = ops.HyperMap()
+        self.parallel_mode = get_auto_parallel_context("parallel_mode")
+        self.reducer_flag = self.parallel_mode == ParallelMode.DATA_PARALLEL
+        self.grad_reducer: Callable[[Any], Any] = tuple
+        if self.reducer_flag:
+            self.grad_reducer = DistributedGradReducer(self.weights)
+            if get_auto_parallel_context("parameter_broadcast"):
+                broadcast_from_first_rank([*self.weights, *getattr(network, "get_parameters", tuple)()])
 
     def update_parameters_name(self, prefix: str = "", recurse: bool = True) -> None:
         super().update_parameters_name(prefix, recurse)
@@ -80,7 +88,7 @@ class TrainOneStepCell(Cell):
             return ops.addn([(part * scale).sum() for part in _core.collect_tensors(loss)]), loss
 
         (_, loss), grads = value_and_grad(scaled, None, self.weights, has_aux=True)()
-        return loss, grads
+        return loss, self.grad_reducer(grads)
 
     def _step(self, *inputs: Any) -> Any:
         loss, grads = self._differentiate(inputs, self.sens)
@@ -174,8 +182,9 @@ class TrainOneStepWithLossScaleCell(TrainOneStepCell):
         return False, compute_input
 
     def get_overflow_status(self, status: Any, compute_output: Any) -> Tensor:
-        """Whether any of the gradients is not finite."""
-        return ~_core.all_finite(_core.collect_tensors(compute_output))
+        """Whether any of the gradients is not finite, on any rank."""
+        overflow = ~_core.all_finite(_core.collect_tensors(compute_output))
+        return ops.AllReduce("max")(overflow) if self.reducer_flag else overflow
 
     def process_loss_scale(self, overflow: Tensor) -> Tensor:
         """Lets the update cell adjust the scale, and returns whether to skip the step."""

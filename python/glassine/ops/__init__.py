@@ -345,6 +345,21 @@ from ._windows import (
 )
 
 if TYPE_CHECKING:
+    from ..communication.comm_func import ReduceOp
+    from ._collectives import (
+        AllGather,
+        AllReduce,
+        AlltoAll,
+        AlltoAllV,
+        Barrier,
+        Broadcast,
+        CollectiveGather,
+        CollectiveScatter,
+        Receive,
+        Reduce,
+        ReduceScatter,
+        Send,
+    )
     from ._primitives import (
         Abs,
         ACos,
@@ -521,7 +536,10 @@ else:
         # The operator classes are made on first use, which shortens the start of a program that has none.
         if name not in __all__:
             raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-        return globals().setdefault(name, getattr(importlib.import_module("._primitives", __name__), name))
+        source = importlib.import_module("._primitives", __name__)
+        if not hasattr(source, name):
+            source = importlib.import_module("._collectives", __name__)
+        return globals().setdefault(name, getattr(source, name))
 
     def __dir__() -> list[str]:
         return __all__
@@ -547,6 +565,10 @@ __all__ = [
     "AdaptiveAvgPool2D",
     "Add",
     "AddN",
+    "AllGather",
+    "AllReduce",
+    "AlltoAll",
+    "AlltoAllV",
     "ArgMaxWithValue",
     "ArgMinWithValue",
     "Argmax",
@@ -558,12 +580,16 @@ __all__ = [
     "Atan",
     "Atan2",
     "AvgPool",
+    "Barrier",
     "BatchMatMul",
     "BiasAdd",
     "BinaryCrossEntropy",
+    "Broadcast",
     "BroadcastTo",
     "Cast",
     "Ceil",
+    "CollectiveGather",
+    "CollectiveScatter",
     "Complex",
     "Concat",
     "Conj",
@@ -649,13 +675,17 @@ __all__ = [
     "ReLU6",
     "Real",
     "RealDiv",
+    "Receive",
     "Reciprocal",
+    "Reduce",
     "ReduceAll",
     "ReduceAny",
     "ReduceMax",
     "ReduceMean",
     "ReduceMin",
+    "ReduceOp",
     "ReduceProd",
+    "ReduceScatter",
     "ReduceSum",
     "Reshape",
     "ResizeBilinearV2",
@@ -671,6 +701,7 @@ __all__ = [
     "ScatterUpdate",
     "SeLU",
     "Select",
+    "Send",
     "Shape",
     "SiLU",
     "Sigmoid",

@@ -77,7 +77,9 @@ def set_cpu_affinity(
         instance(op, arg, module, str): [
             min(counted(op, arg, place, 0), _MOST_CPUS) for place in instance(op, arg, places, list)
         ]
-        for module, places in instance(op, arg, {} if module_to_cpu_dict is None else module_to_cpu_dict, dict).items()
+        for module, places in instance(
+            op, arg, {} if module_to_cpu_dict is None else module_to_cpu_dict, dict
+        ).items()
     }
     if enable_affinity and not _core.set_cpu_affinity(cpus, positions):
         warnings.warn("set_cpu_affinity: no position names a CPU that could be found.", stacklevel=2)

@@ -72,7 +72,9 @@ def memory_stats() -> dict[str, Any]:
     One pool serves all streams and all kinds of tensor, so the persistent one is always empty.
     """
     stats = _core.MemoryStats()
-    regions = {hex(address): {"block_stream_id": 0, "block_memory_size": size} for address, size in stats.regions}
+    regions = {
+        hex(address): {"block_stream_id": 0, "block_memory_size": size} for address, size in stats.regions
+    }
     return {
         "total_reserved_memory": stats.reserved,
         "total_allocated_memory": stats.allocated,
@@ -108,11 +110,14 @@ def memory_summary() -> str:
 class PluggableAllocator:
     """Two C functions of a shared library, which only you or root may be able to write:
 
-    `void* alloc(size_t size, int device, void* stream)` and `void free(void* ptr, size_t size, void* stream)`.
+    `void* alloc(size_t size, int device, void* stream)` and
+    `void free(void* ptr, size_t size, void* stream)`.
     Any thread may call them, one at a time.
     """
 
-    def __init__(self, path_to_so_file: str | os.PathLike[str], alloc_fn_name: str, free_fn_name: str) -> None:
+    def __init__(
+        self, path_to_so_file: str | os.PathLike[str], alloc_fn_name: str, free_fn_name: str
+    ) -> None:
         op = "PluggableAllocator"
         if not isinstance(path_to_so_file, str | os.PathLike):
             raise bad_argument(op, "path_to_so_file", path_to_so_file, "a path", TypeError)

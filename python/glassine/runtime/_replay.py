@@ -30,13 +30,17 @@ def _rows(path: str) -> Iterator[tuple[int, list[str]]]:
     is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = re.sub(r"\Asep=.[\r\n]+", "", data.decode("utf-16" if is_wide else "utf-8-sig", "replace"))
     separator = re.search("[,;\t|]", text)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator[0] if separator else ",", strict=True)
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator[0] if separator else ",", strict=True
+    )
     try:
         for row in reader:
             if any(cells := [cell.strip() for cell in row]):
                 yield reader.line_num, cells
     except csv.Error as error:
-        raise ValueError(f"memory_replay: {path}, line {reader.line_num}: {error}; track the job again") from None
+        raise ValueError(
+            f"memory_replay: {path}, line {reader.line_num}: {error}; track the job again"
+        ) from None
 
 
 def memory_replay(file_path: str | os.PathLike[str]) -> None:
@@ -50,7 +54,9 @@ def memory_replay(file_path: str | os.PathLike[str]) -> None:
     path = os.fspath(file_path)
 
     def bad_line(line: int, problem: str) -> ValueError:
-        return ValueError(f"memory_replay: {path}, line {line}: {problem}; give the tracker's memory_block.csv")
+        return ValueError(
+            f"memory_replay: {path}, line {line}: {problem}; give the tracker's memory_block.csv"
+        )
 
     rows = _rows(path)
     line, header = next(rows, (1, []))

@@ -14,8 +14,8 @@ os.register_at_fork(before=_core.let_streams_finish)
 class Stream:
     """A queue of ops that run in order, beside the caller and other streams.
 
-    An op waits for the work that makes its inputs, on whichever stream, and so does a read of a tensor's value.
-    What fails on a stream is raised by the next wait for it. When more streams have work than
+    An op waits for the work that makes its inputs, on whichever stream, and so does a read of a tensor's
+    value. What fails on a stream is raised by the next wait for it. When more streams have work than
     `dispatch_threads_num`, the lowest `priority` goes first.
     """
 
@@ -76,7 +76,8 @@ class Event:
 
     def __init__(self, enable_timing: bool = False, blocking: bool = False) -> None:
         self._native = _core.Event(
-            instance("Event", "enable_timing", enable_timing, bool), instance("Event", "blocking", blocking, bool)
+            instance("Event", "enable_timing", enable_timing, bool),
+            instance("Event", "blocking", blocking, bool),
         )
 
     def record(self, stream: Stream | None = None) -> None:

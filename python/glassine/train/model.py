@@ -12,6 +12,7 @@ from .._autograd import no_grad
 from .._errors import bad_argument, counted, instance
 from .._jit import jit
 from .._metrics import Loss, Metric, get_metric_fn
+from .._parallel import get_auto_parallel_context
 from ._callbacks import Callback, RunContext, loss_of
 
 if TYPE_CHECKING:
@@ -140,8 +141,8 @@ class Model:
             "optimizer": self._optimizer,
             "loss_fn": self._loss_fn,
             "list_callback": listeners,
-            "device_number": 1,
-            "parallel_mode": "stand_alone",
+            "device_number": get_auto_parallel_context("device_num"),
+            "parallel_mode": get_auto_parallel_context("parallel_mode"),
         }
         return RunContext(
             {"mode": mode, "batch_num": steps, "cur_step_num": 0, "net_outputs": None, **common, **more}

@@ -13,9 +13,13 @@ namespace {
 
 int64_t element_bytes(std::string_view dtype) {
   const std::string name = lower_case(after_last(dtype, "::"));
-  if (is_any_of(name, {"double", "long", "long int", "fp64", "int64", "uint64", "complexfloat"})) return 8;
-  if (is_any_of(name, {"float", "int", "fp32", "int32", "uint32"})) return 4;
-  if (is_any_of(name, {"half", "bfloat16", "short", "short int", "fp16", "bfp16", "int16", "uint16"}))
+  if (is_any_of(name, {"complexdouble", "complex128"})) return 16;
+  if (is_any_of(name, {"double", "long", "long int", "fp64", "float64", "complex64", "int64", "uint64",
+                       "complexfloat"}))
+    return 8;
+  if (is_any_of(name, {"float", "int", "fp32", "float32", "int32", "uint32"})) return 4;
+  if (is_any_of(name,
+                {"half", "bfloat16", "short", "short int", "fp16", "float16", "bfp16", "int16", "uint16"}))
     return 2;
   return is_any_of(name, {"byte", "bool", "char", "unsigned char", "signed char", "int8", "uint8"}) ||
                  name.starts_with("float8")
@@ -106,8 +110,8 @@ class Builder {
 
     Collective row{
         {.step = steps_.of(span), .group = intern(group), .is_point_to_point = is_point_to_point(type)}};
-    // Elsewhere ranks match a collective by its place among those of its group.
-    int64_t& place = places_[{row.step, row.group}];
+    // Elsewhere ranks match a collective by its place among those of its group. Only two take part in a send.
+    int64_t& place = places_[{row.step, row.group, row.is_point_to_point}];
     row.name = intern(name.starts_with("hcom_") ? name : fmt::format("{}__{}_{}", type, group, place));
     if (!names_.emplace(row.step, row.group, row.name).second)
       row.name = intern(fmt::format("{}_{}", name, place));
@@ -234,7 +238,7 @@ class Builder {
   KernelTypes types_;
   Communication result_;
   std::map<Row, std::vector<Row>> transfers_;
-  std::map<std::pair<int64_t, StringId>, int64_t> places_;
+  std::map<std::tuple<int64_t, StringId, bool>, int64_t> places_;
   std::set<std::tuple<int64_t, StringId, StringId>> names_;
   std::map<std::tuple<int64_t, StringId, StringId, std::pair<int64_t, int64_t>>, std::vector<LinkTraffic>>
       links_;

@@ -112,11 +112,12 @@ void for_each_event(std::string_view slots, Visit visit) {
 }
 
 bool is_span(SiteKind kind) {
-  return kind == SiteKind::kernel || kind == SiteKind::host || kind == SiteKind::op || kind == SiteKind::cell;
+  return kind == SiteKind::kernel || kind == SiteKind::host || kind == SiteKind::op ||
+         kind == SiteKind::cell || kind == SiteKind::collective;
 }
 
 bool is_known(const CaptureSite& site) {
-  return site.kind >= SiteKind::kernel && site.kind <= SiteKind::release && site.kind != SiteKind::frame &&
+  return site.kind >= SiteKind::kernel && site.kind <= SiteKind::collective && site.kind != SiteKind::frame &&
          site.form <= format::MarkerForm::range_end;
 }
 
@@ -290,7 +291,7 @@ class SeriesReader {
       if (const auto forward = event.argument(Key::forward)) forwards_.push_back({*forward, row});
     } else if (!event.arguments.empty() && span.role == Role::device) {
       event.for_each(Key::op, [&](uint64_t ticks) { computed_.push_back({ticks, row}); });
-      if (reading_.is_full()) span.arguments = hardware_counts(event);
+      if (reading_.is_full()) span.arguments = counts_of(event);
     } else if (!event.arguments.empty()) {
       Detail detail;
       detail.set(Field::reason, reading_.intern(event.text()));
@@ -299,9 +300,10 @@ class SeriesReader {
     trace_.spans.push_back(span);
   }
 
-  ArgumentsId hardware_counts(const Event& event) {
-    constexpr std::array<std::pair<Key, std::string_view>, 4> kCounts{
-        {{Key::cycles, kCycles},
+  ArgumentsId counts_of(const Event& event) {
+    constexpr std::array<std::pair<Key, std::string_view>, 5> kCounts{
+        {{Key::sequence, "Seq"},
+         {Key::cycles, kCycles},
          {Key::instructions, kInstructions},
          {Key::cache_misses, kCacheMisses},
          {Key::cache_references, kCacheReferences}}};

@@ -17,6 +17,8 @@ void CaptureSites::add(std::string_view payload) {
   Detail detail;
   if (site.kind == format::SiteKind::kernel) {
     read_kernel(fields, span);
+  } else if (site.kind == format::SiteKind::collective) {
+    read_collective(fields, span);
   } else if (site.kind == format::SiteKind::host) {
     read_host(fields, span);
   } else if (site.kind == format::SiteKind::cell) {
@@ -74,6 +76,26 @@ void CaptureSites::read_kernel(Fields& fields, Span& span) {
     set(Field::roofline, fmt::format("{:.3f}", limit->ns));
     set(Field::bound, limit->is_memory_bound ? "memory" : "compute");
   }
+  span.detail = trace_.details.intern(detail);
+}
+
+void CaptureSites::read_collective(Fields& fields, Span& span) {
+  Detail detail;
+  const auto set_number = [&](Field field, int64_t number) {
+    detail.set(field, trace_.strings.intern(std::to_string(number)));
+  };
+  span = {.name = text(fields),
+          .category = trace_.strings.intern("communication"),
+          .role = Role::device,
+          .kind = SpanKind::communication};
+  detail.set(Field::op_type, span.name);
+  detail.set(Field::collective, span.name);
+  detail.set(Field::core, trace_.strings.intern("COMMUNICATION"));
+  detail.set(Field::group, text(fields));
+  set_number(Field::group_size, fields.number<uint32_t>());
+  detail.set(Field::dtype, text(fields));
+  set_number(Field::elements, fields.number<int64_t>());
+  set_number(Field::output_elements, fields.number<int64_t>());
   span.detail = trace_.details.intern(detail);
 }
 

@@ -33,6 +33,7 @@ class CaptureSites {
 
   StringId text(Fields& fields) { return trace_.strings.intern(fields.text()); }
   void read_kernel(Fields& fields, Span& span);
+  void read_collective(Fields& fields, Span& span);
   void read_host(Fields& fields, Span& span);
   void read_cell(Fields& fields, Span& span);
   // Returns their dtypes.

@@ -60,6 +60,11 @@ ArenaPlan plan_arena(const Program& program, std::span<const int64_t> symbols) {
   };
   std::vector<int64_t> uses_left(program.buffers.size());
   for (const Step& step : program.steps) for_temporaries(step, [&](BufferId id) { ++uses_left[id]; });
+  // A bucket is still being read while later steps run, and one that took its memory would have to wait.
+  for (const Step& step : program.steps) {
+    if (step.routine && step.routine->communicates == kernel::Communicates::early)
+      for_temporaries(step, [&](BufferId id) { ++uses_left[id]; });
+  }
 
   Arena arena;
   ArenaPlan plan{std::vector<int64_t>(program.buffers.size()), std::vector<int64_t>(program.buffers.size())};

@@ -191,7 +191,7 @@ Value update(Value base, std::span<const View> views, Value replacement) {
 }
 
 Values call(const kernel::RoutineKind& routine, const Values& inputs, const Attributes& attributes,
-            std::initializer_list<ResultType> results) {
+            std::span<const ResultType> results) {
   Node node{.kind = NodeKind::call, .routine = &routine, .attributes = attributes};
   for (const Value& input : inputs) node.arguments.push_back(input.id);
   Values values;

@@ -107,7 +107,11 @@ struct ResultType {
   DType dtype;
 };
 Values call(const kernel::RoutineKind& routine, const Values& inputs, const Attributes& attributes,
-            std::initializer_list<ResultType> results);
+            std::span<const ResultType> results);
+inline Values call(const kernel::RoutineKind& routine, const Values& inputs, const Attributes& attributes,
+                   std::initializer_list<ResultType> results) {
+  return call(routine, inputs, attributes, std::span(results));
+}
 
 // Nothing where the shapes do not broadcast.
 std::optional<Dims> broadcast_shapes(const Dims& a, const Dims& b);

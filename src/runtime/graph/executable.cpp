@@ -117,6 +117,8 @@ Executable::Executable(const Program& program, std::span<const int64_t> symbols,
     launch.calls = step.calls;
     launch.check = step.check;
     checks_values_ |= step.check.has_value();
+    if (step.communicates()) launch.needed_at = first_to_follow(program, plan, launches_.size() - 1);
+    communicates_ |= step.communicates();
     if (launch.check) launch.check->size = step.check->size.evaluate(symbols);
 
     recorder::KernelSite& site = launch.description = describe(step, symbols);
@@ -131,9 +133,10 @@ Executable::Executable(const Program& program, std::span<const int64_t> symbols,
     }
     work += work_of(site);
   }
-  takes_long_ = work > kLongWork;
+  takes_long_ = work > kLongWork || communicates_;
   missing.load();
   for (const size_t i : waiting) launches_[i].work = bind(program.steps[i], symbols, nullptr);
+  if (communicates_) return;
   if (mode && mode->captures) capture_launches(program);
   if (mode && !mode->captures) group_launches(waves_of(program, plan));
 }

@@ -66,6 +66,7 @@ class Executable {
     std::optional<IndexCheck> check;
     std::vector<int32_t> calls;
     recorder::KernelSite description;
+    size_t needed_at = 0;  // Of a collective: the launch before which it must have ended.
     mutable recorder::SiteId site = recorder::SiteId::none;  // Looked up when first recorded.
   };
 
@@ -93,6 +94,8 @@ class Executable {
   static void issue(const Launch& launch, const Bases& bases, std::span<const uint64_t> op_starts);
   void run_side_by_side(const Batch& batch, const Bases& bases, std::span<const uint64_t> op_starts) const;
   void replay(const Batch& batch, const Bases& bases) const;
+  static void communicate(const Launch& launch, const Bases& bases, uint64_t op);
+  void run_with_collectives(const Bases& bases, std::span<const uint64_t> op_starts) const;
 
   std::vector<Launch> launches_;
   std::vector<Batch> batches_;
@@ -100,7 +103,7 @@ class Executable {
   std::vector<StepMark> marks_;
   std::vector<Result> results_;
   int64_t arena_bytes_ = 0;
-  bool takes_long_ = false, checks_values_ = false;
+  bool takes_long_ = false, checks_values_ = false, communicates_ = false;
 };
 
 }  // namespace glassine::graph

@@ -7,6 +7,7 @@
 #include "runtime/graph/launch_modes.h"
 #include "runtime/memory/allocator.h"
 #include "runtime/process/counters.h"
+#include "runtime/process/queue.h"
 #include "runtime/process/threads.h"
 #include "runtime/profiling/kernel_span.h"
 
@@ -100,6 +101,63 @@ void Executable::replay(const Batch& batch, const Bases& bases) const {
   }
 }
 
+// It records its own span.
+void Executable::communicate(const Launch& launch, const Bases& bases, uint64_t op) {
+  Operands operands;
+  for (const Pointer& pointer : launch.pointers) operands.push_back(bases.resolve(pointer));
+  live_counters.launches.fetch_add(1, std::memory_order_relaxed);
+  const auto restore = [outer = std::exchange(recorder::whereabouts.op, op)](uint64_t* own) { *own = outer; };
+  const std::unique_ptr<uint64_t, decltype(restore)> scope(&recorder::whereabouts.op, restore);
+  start(launch, operands);
+}
+
+void Executable::run_with_collectives(const Bases& bases, std::span<const uint64_t> op_starts) const {
+  // Whatever happens here, the memory stays until the communication stream has done with it.
+  struct Travelling {
+    std::exception_ptr failure;
+    std::atomic<bool> has_failed{false};
+    std::vector<std::pair<size_t, Ticket>> tickets;  // With the launch that needs each.
+    ~Travelling() {
+      for (const auto& [needed_at, ticket] : tickets) ticket.wait_quietly();
+    }
+    void wait_for(size_t launch) const {
+      for (const auto& [needed_at, ticket] : tickets) {
+        if (needed_at == launch) ticket.wait_quietly();
+      }
+      if (has_failed) std::rethrow_exception(failure);
+    }
+  } travelling;
+
+  auto mark = marks_.begin();
+  for (size_t i = 0;; ++i) {
+    travelling.wait_for(i);
+    for (; mark != marks_.end() && mark->before == static_cast<int32_t>(i); ++mark)
+      recorder::end_step(mark->source);
+    if (i == launches_.size()) return;
+    const Launch& launch = launches_[i];
+    if (launch.needed_at == 0) {
+      issue(launch, bases, op_starts);
+      continue;
+    }
+    const auto call = static_cast<size_t>(launch.calls.front());
+    const uint64_t op = call < op_starts.size() ? op_starts[call] : profiling::current_op();
+    // With nothing to overlap, another thread would only add its waking.
+    if (Queue::running() || (launch.needed_at == i + 1 && travelling.tickets.empty())) {
+      communicate(launch, bases, op);
+      continue;
+    }
+    travelling.tickets.emplace_back(launch.needed_at, Ticket());
+    travelling.tickets.back().second = Queue::communication().submit([&, op] {
+      try {
+        if (!travelling.has_failed) communicate(launch, bases, op);
+      } catch (...) {
+        travelling.failure = std::current_exception();
+        travelling.has_failed = true;
+      }
+    });
+  }
+}
+
 void Executable::run(std::span<std::byte* const> addresses, std::span<const uint64_t> op_starts) const {
   static const recorder::SiteId run_site = recorder::host_site("api", "run_graph");
   const recorder::Span run_span(run_site, recorder::Feature::internals);
@@ -110,6 +168,7 @@ void Executable::run(std::span<std::byte* const> addresses, std::span<const uint
   const memory::Block leased =
       arena_bytes_ && !captures ? memory::Block(memory::size_to_borrow(arena_bytes_)) : memory::Block();
   const Bases bases{addresses, captures ? kept_arena(arena_bytes_ + 1) : leased.data()};
+  if (communicates_) return run_with_collectives(bases, op_starts);
 
   auto mark = marks_.begin();
   // A profile shows each launch, which a captured segment does not.

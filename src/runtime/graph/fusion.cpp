@@ -92,7 +92,8 @@ Fusion fuse(const Graph& graph, const ScheduleOptions& options) {
   for (NodeId id = end; id-- > 0;) {
     const Node& node = graph.nodes[id];
     // A bad index is an error even where nothing uses it, as it is eagerly.
-    if (node.kind == NodeKind::check || (options.keeps_dead && node.computes() && reads[id].last < 0))
+    if (node.kind == NodeKind::check || node.communicates() ||
+        (options.keeps_dead && node.computes() && reads[id].last < 0))
       reads[id].add(id, true);
     const Reads& own = reads[id];
     if (own.last < 0) continue;

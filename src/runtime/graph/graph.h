@@ -47,6 +47,7 @@ struct Node {
   int32_t stretch = 0;      // Rises wherever the program enters or leaves a backward pass or a recomputation.
 
   bool computes() const { return kind >= NodeKind::map; }
+  bool communicates() const { return routine && routine->communicates != kernel::Communicates::no; }
   bool reads_elementwise(size_t argument) const {
     const bool starts_with_whole_tensor =
         kind == NodeKind::gather || kind == NodeKind::scatter || kind == NodeKind::update;

@@ -36,7 +36,7 @@ struct Settings {
   }
   uint64_t hash() const {
     return (threads << 48) ^ (compiler << 32) ^ dumping_function ^ std::bit_cast<uintptr_t>(mode) ^
- std::bit_cast<uintptr_t>(queue);
+           std::bit_cast<uintptr_t>(queue);
   }
   friend bool operator==(const Settings&, const Settings&) = default;
 };
@@ -51,8 +51,9 @@ class GraphCache {
     if (found && found->settings == settings && std::ranges::equal(*found->runnable->words, words))
       return found->runnable;
     const auto kept = std::make_shared<const std::vector<int64_t>>(words.begin(), words.end());
-    Entry entry{settings,
-                std::make_shared<const Runnable>(origin.function ? compiler_.compile(kept, origin, settings.mode) : compile_op(record, kept))};
+    Entry entry{settings, std::make_shared<const Runnable>(
+                              origin.function ? compiler_.compile(kept, origin, settings.mode)
+                                              : compile_op(record, kept))};
     return entries_.insert(hash, std::move(entry), words.size() + kWordsPerEntry).runnable;
   }
 

@@ -31,6 +31,15 @@ void change_mode(std::string_view caller, const Change& change) {
   current = mode.captures || mode.threads > 1 ? &*modes->insert(std::move(mode)).first : nullptr;
 }
 
+// Inputs and outputs count as one byte each, before the arena.
+std::pair<int64_t, int64_t> extent_of(const Program& program, const ArenaPlan& plan, BufferId id) {
+  const Buffer& buffer = program.buffers[id];
+  if (buffer.kind == Buffer::Kind::temporary) return {plan.offsets[id], plan.offsets[id] + plan.sizes[id]};
+  const int64_t place =
+      buffer.kind == Buffer::Kind::input ? -2 * buffer.alias_class - 1 : -2 * buffer.number - 2;
+  return {place, place + 1};
+}
+
 // When each stretch of memory was last read and written.
 class History {
  public:
@@ -75,14 +84,6 @@ bool LaunchMode::skips(const Step& step) const {
 }
 
 std::vector<int32_t> waves_of(const Program& program, const ArenaPlan& plan) {
-  // Inputs and outputs count as one byte each, before the arena.
-  const auto extent = [&](BufferId id) -> std::pair<int64_t, int64_t> {
-    const Buffer& buffer = program.buffers[id];
-    if (buffer.kind == Buffer::Kind::temporary) return {plan.offsets[id], plan.offsets[id] + plan.sizes[id]};
-    const int64_t place =
-        buffer.kind == Buffer::Kind::input ? -2 * buffer.alias_class - 1 : -2 * buffer.number - 2;
-    return {place, place + 1};
-  };
   History history;
   std::vector<int32_t> waves;
   int32_t floor = 0, last = -1;
@@ -94,7 +95,7 @@ std::vector<int32_t> waves_of(const Program& program, const ArenaPlan& plan) {
     for (const bool notes : {false, true}) {
       for (const Access& access : step.operands) {
         if (access.place.buffer == kNoBuffer) continue;
-        const auto [first, end] = extent(access.place.buffer);
+        const auto [first, end] = extent_of(program, plan, access.place.buffer);
         if (notes) history.note(first, end, access.is_written, wave);
         if (!notes) wave = std::max(wave, history.earliest(first, end, access.is_written));
       }
@@ -104,6 +105,21 @@ std::vector<int32_t> waves_of(const Program& program, const ArenaPlan& plan) {
     if (step.check) floor = last + 1;
   }
   return waves;
+}
+
+size_t first_to_follow(const Program& program, const ArenaPlan& plan, size_t step) {
+  History history;
+  for (size_t i = step; i < program.steps.size(); ++i) {
+    if (i > step && std::ranges::count(program.marks, static_cast<int32_t>(i), &StepMark::before) > 0)
+      return i;
+    for (const Access& access : program.steps[i].operands) {
+      if (access.place.buffer == kNoBuffer) continue;
+      const auto [first, end] = extent_of(program, plan, access.place.buffer);
+      if (i == step) history.note(first, end, access.is_written, 0);
+      if (i > step && history.earliest(first, end, access.is_written) > 0) return i;
+    }
+  }
+  return program.steps.size();
 }
 
 }  // namespace graph

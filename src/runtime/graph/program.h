@@ -48,6 +48,8 @@ struct Step {
   std::optional<IndexCheck> check;
   // With both a routine and a body, the body is an epilogue, whose operands follow the routine's this many.
   int32_t routine_operands = 0;
+
+  bool communicates() const { return routine && routine->communicates != kernel::Communicates::no; }
 };
 
 struct Output {

@@ -102,7 +102,8 @@ void Submission::run(const SharedRunnable& runnable, std::span<std::byte* const>
   job_->addresses.append(addresses.begin(), addresses.end());
   job_->op_starts.assign(details.op_starts.begin(), details.op_starts.end());
   // On another thread, a kernel no longer lies within the span of its op.
-  if (role_ == memory::Role::op_result && job_->op != 0) job_->op_starts.assign(addresses.size() + 1, job_->op);
+  if (role_ == memory::Role::op_result && job_->op != 0)
+    job_->op_starts.assign(addresses.size() + 1, job_->op);
   if (details.numbers) job_->numbers = std::move(*details.numbers);
   if (details.lines) job_->lines = *details.lines;
   if (executable.checks_values()) job_->line = find_caller_line();

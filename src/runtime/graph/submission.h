@@ -33,7 +33,8 @@ class Submission {
   // Memory for a result, and the storage that has it or will.
   memory::Block allocate(const Executable::Result& result) const {
     memory::Block block(result.bytes);
-    if (memory::Label* label = block.label()) label->describe(role_, result.dtype, result.layout.shape, maker_);
+    if (memory::Label* label = block.label())
+      label->describe(role_, result.dtype, result.layout.shape, maker_);
     return block;
   }
   void fill(const Ref<Storage>& storage, const Executable::Result& result) {

@@ -202,7 +202,8 @@ Replays::Outcome Replay::run(Function& function, const Replays::Request& request
   const Tensors& arguments = request.arguments;
   const Generator::State random = sources_.empty() ? Generator::State() : default_generator().state();
   std::vector<int64_t> numbers = draw_numbers();
-  Submission submission(stream::current, capture_.record.communicates(), memory::Role::graph_result, function.name);
+  Submission submission(stream::current, capture_.record.communicates(), memory::Role::graph_result,
+                        function.name);
   std::vector<std::byte*> addresses;
   addresses.reserve(inputs_.size() + results_.size());
   for (size_t i = 0; i < inputs_.size(); ++i) {

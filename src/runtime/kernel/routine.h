@@ -35,6 +35,9 @@ enum class Parts : uint8_t {
   tiles,   // Rows, which the first input shares, and columns, which the second does.
 };
 
+// Other ranks wait for a routine that communicates, so it is never dropped, shared, or moved past another.
+enum class Communicates : uint8_t { no, in_order, early };
+
 struct RoutineKind {
   std::string_view type;  // Groups its launches in profiles.
   recorder::Engine engine;
@@ -45,6 +48,7 @@ struct RoutineKind {
   // safe.
   int (*overwrites)(size_t result, const Attributes& attributes) = nullptr;
   Parts parts = Parts::none;
+  Communicates communicates = Communicates::no;
 };
 
 inline bool any_strides(size_t, const SymbolicLayout&) { return true; }

@@ -57,19 +57,22 @@ bool lists_are_stale() {
 [[noreturn]] void out_of_memory(const Pool& pool, size_t bytes) {
   Sources& sources = Sources::instance();
   std::unique_lock guard(sources.mutex);
-  const auto size = [](size_t count) { return format_bytes(static_cast<int64_t>(std::min<size_t>(count, INT64_MAX))); };
+  const auto size = [](size_t count) {
+    return format_bytes(static_cast<int64_t>(std::min<size_t>(count, INT64_MAX)));
+  };
   const bool is_capped = bytes + kHugePage > sources.room(), is_users_cap = sources.cap < machine_bytes();
   const std::string cause = !is_capped     ? sources.of(pool).refusal()
                             : is_users_cap ? "the cap is " + size(sources.cap)
                                            : "the machine's memory and swap are " + size(sources.cap);
   guard.unlock();
   const size_t allocated = usage().allocated;
-  fail(ErrorKind::memory,
-       fmt::format("cannot allocate {} bytes ({}) beside the {} that tensors hold: {}. Use smaller tensors or "
-                   "release some{}.{}",
-                   bytes, size(bytes), size(allocated), cause,
-                   is_capped && is_users_cap ? ", or raise set_memory's max_size" : "",
-                   list_largest_blocks(allocated)));
+  fail(
+      ErrorKind::memory,
+      fmt::format("cannot allocate {} bytes ({}) beside the {} that tensors hold: {}. Use smaller tensors or "
+                  "release some{}.{}",
+                  bytes, size(bytes), size(allocated), cause,
+                  is_capped && is_users_cap ? ", or raise set_memory's max_size" : "",
+                  list_largest_blocks(allocated)));
 }
 
 }  // namespace

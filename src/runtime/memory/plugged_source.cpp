@@ -44,7 +44,9 @@ class PluggedSource final : public Source {
   }
 
   size_t reserved() const override { return reserved_; }
-  std::string refusal() const override { return fmt::format("the allocator {} returned null", allocator_.name); }
+  std::string refusal() const override {
+    return fmt::format("the allocator {} returned null", allocator_.name);
+  }
 
  private:
   static constexpr size_t kLeastAlignment = 16;
@@ -66,8 +68,8 @@ std::unique_ptr<Source> plugged_source(runtime::PluggableAllocator allocator) {
 
 namespace glassine::runtime {
 
-PluggableAllocator PluggableAllocator::load(const std::filesystem::path& library, const std::string& alloc_name,
-                                            const std::string& free_name) {
+PluggableAllocator PluggableAllocator::load(const std::filesystem::path& library,
+                                            const std::string& alloc_name, const std::string& free_name) {
   const TrustedLibrary code(library, "the allocator library");
   return {reinterpret_cast<Alloc>(code.symbol(alloc_name)), reinterpret_cast<Free>(code.symbol(free_name)),
           fmt::format("'{}' of '{}'", alloc_name, library.native())};

@@ -47,8 +47,9 @@ struct Totals {
   SpinLock lock;
   Usage now, peak;
   size_t in_lists = 0;
-  size_t most_ever_allocated = 0;                  // A peak that no reset lowers.
-  std::atomic<size_t> least_uncached{SIZE_MAX};  // The size from which the default pool's lists are passed by.
+  size_t most_ever_allocated = 0;  // A peak that no reset lowers.
+  std::atomic<size_t> least_uncached{
+      SIZE_MAX};  // The size from which the default pool's lists are passed by.
 };
 extern constinit Totals totals;
 

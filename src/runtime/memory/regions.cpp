@@ -88,7 +88,8 @@ std::byte* Regions::take(size_t bytes, size_t room) {
 }
 
 void Regions::give(std::byte* data, size_t bytes) {
-  if (const auto after = holes_.find(data + bytes); after != holes_.end() && !mapped_.contains(after->first)) {
+  if (const auto after = holes_.find(data + bytes);
+      after != holes_.end() && !mapped_.contains(after->first)) {
     bytes += after->second;
     remove_hole(after);
   }

@@ -136,10 +136,13 @@ void Tracker::write() {
     const std::string_view line = row.line ? std::string_view(*row.line) : "";
     const auto [file_name, line_number] = file_and_number(line);
     const bool is_graph = row.role == Role::graph_result, is_op = row.role == Role::op_result;
-    fmt::format_to(std::back_inserter(text), "{},{},{},{},{},{},{},{},{},{},{},{},{},{},{{{}}},{},{}\n", row.start,
-                   row.end, fmt::ptr(row.data), row.stream, row.is_plugged ? "MemPool" : "CPU", row.bytes,
-                   row.peak, csv_cell(file_name), line_number, kRoleNames[static_cast<size_t>(row.role)],
-                   task(row.producer), is_graph ? "Graph" : is_op ? "PyNative" : "",
+    fmt::format_to(std::back_inserter(text), "{},{},{},{},{},{},{},{},{},{},{},{},{},{},{{{}}},{},{}\n",
+                   row.start, row.end, fmt::ptr(row.data), row.stream, row.is_plugged ? "MemPool" : "CPU",
+                   row.bytes, row.peak, csv_cell(file_name), line_number,
+                   kRoleNames[static_cast<size_t>(row.role)], task(row.producer),
+                   is_graph ? "Graph"
+                   : is_op  ? "PyNative"
+                            : "",
                    csv_cell(is_op ? row.maker : ""), csv_cell(is_graph ? row.maker : ""),
                    fmt::join(row.users, "-"), task(row.last_user), csv_cell(line));
     if (text.size() > size_t{1} << 20) file.write(std::exchange(text, {}));

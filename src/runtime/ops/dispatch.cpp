@@ -138,8 +138,9 @@ Results call_all(const Op& op, Inputs inputs, const Attributes& attributes) {
   const profiling::OpSpan span(op, inputs);
   graph::Trace* trace = graph::Trace::current();
   const bool is_watched = is_observed() && !graph::Trace::capture();
-  if (trace &&
-      (is_watched || (!trace->must_stay_whole() && std::ranges::any_of(inputs, is_too_large_to_copy))))
+  // A collective must not pass those that are recorded.
+  if (trace && (is_watched || (!trace->must_stay_whole() && !op.communicates &&
+                               std::ranges::any_of(inputs, is_too_large_to_copy))))
     trace = nullptr;
   Snapshots snapshots;
   const Inputs values = trace ? as_of_now(inputs, snapshots) : inputs;

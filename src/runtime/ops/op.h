@@ -106,7 +106,7 @@ struct Op {
   Takes takes = Takes::real;
   bool is_elementwise = false;  // Over inputs that broadcast, so the order of the axes means nothing to it.
   bool checks_values = false;   // It can fail as it runs, so a trace notes the line that called it.
-  bool communicates = false;    // Other ranks wait for it, so it is never dropped, repeated or reordered.
+  bool communicates = false;    // It lowers to a routine that does.
   Products (*products)(const Call&, const Specs& results) = nullptr;
   // Calls for the tests, split by ';': each input's shape, then '|' and the attributes.
   std::string_view samples;

@@ -25,6 +25,10 @@ Program compile_program(const Record& record, PassSet passes, Dumps* dumps) {
     graph = rewrite(std::move(graph));
     finish(name_of(pass), graph);
   }
+  if (is_on(Pass::overlap) && std::ranges::any_of(graph.nodes, &Node::communicates)) {
+    graph = start_buckets_early(std::move(graph));
+    finish(name_of(Pass::overlap), graph);
+  }
 
   Program program = schedule(graph, {.fuses_ops = is_on(Pass::fuse), .keeps_dead = !is_on(Pass::dce)});
   finish(is_on(Pass::fuse) ? name_of(Pass::fuse) : "schedule", program);

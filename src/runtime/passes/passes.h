@@ -9,9 +9,9 @@
 
 namespace glassine::graph {
 
-enum class Pass : uint8_t { fold, simplify, cse, layout, dce, fuse, epilogue, reuse };
-inline constexpr std::array<std::string_view, 8> kPassNames{"fold", "simplify", "cse",      "layout",
-                                                            "dce",  "fuse",     "epilogue", "reuse"};
+enum class Pass : uint8_t { fold, simplify, cse, layout, dce, overlap, fuse, epilogue, reuse };
+inline constexpr std::array<std::string_view, 9> kPassNames{
+    "fold", "simplify", "cse", "layout", "dce", "overlap", "fuse", "epilogue", "reuse"};
 
 using PassSet = uint32_t;
 constexpr PassSet bit_of(Pass pass) { return 1U << static_cast<int>(pass); }
@@ -29,6 +29,7 @@ Graph simplify(Graph graph);
 Graph share_subexpressions(Graph graph);
 Graph simplify_layouts(Graph graph);
 Graph drop_dead_nodes(Graph graph);
+Graph start_buckets_early(Graph graph);
 // A product in parts may sum in another order.
 void fuse_epilogues(Program& program);
 

@@ -45,7 +45,8 @@ Graph share_subexpressions(Graph graph) {
     const auto fresh = static_cast<NodeId>(classes.size());
     const bool is_alone = !has_more_results[position++] && node.kind != NodeKind::extra_result;
     NodeId first = fresh;
-    if (is_alone && node.kind != NodeKind::blank && !(uses.changes && node.computes())) {
+    if (is_alone && node.kind != NodeKind::blank && !node.communicates() &&
+        !(uses.changes && node.computes())) {
       describe(node, classes, key);
       first = known.try_emplace(key, fresh).first->second;
     }
@@ -64,7 +65,8 @@ Graph drop_dead_nodes(Graph graph) {
   for (size_t id = graph.nodes.size(); id-- > 0;) {
     const Node& node = graph.nodes[id];
     // A bad index is an error even where nothing uses it, as it is eagerly.
-    if (node.kind == NodeKind::check || node.kind == NodeKind::input) is_live[id] = true;
+    if (node.kind == NodeKind::check || node.kind == NodeKind::input || node.communicates())
+      is_live[id] = true;
     if (!is_live[id]) continue;
     for (const NodeId argument : node.arguments) is_live[argument] = true;
   }

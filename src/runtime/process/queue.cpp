@@ -49,8 +49,8 @@ class Queues {
 
   bool has_turn(const Queue& queue) const {
     const auto goes_before = [&](const Queue& other) {
-      return other.place_in_line_ != 0 &&
-             std::pair(other.priority_, other.place_in_line_) < std::pair(queue.priority_, queue.place_in_line_);
+      return other.place_in_line_ != 0 && std::pair(other.priority_, other.place_in_line_) <
+                                              std::pair(queue.priority_, queue.place_in_line_);
     };
     return running + std::ranges::count_if(all, goes_before) < most_running;
   }
@@ -117,8 +117,9 @@ void Ticket::wait() const {
 std::shared_ptr<Queue> Queue::make(int priority) {
   Queues& queues = Queues::instance();
   std::unique_lock guard(queues.mutex);
-  const auto spare = std::ranges::find_if(
-      queues.all, [](const Queue& queue) { return !queue.has_owner_ && !queue.has_thread_ && !queue.failure_; });
+  const auto spare = std::ranges::find_if(queues.all, [](const Queue& queue) {
+    return !queue.has_owner_ && !queue.has_thread_ && !queue.failure_;
+  });
   Queue& queue = spare == queues.all.end() ? queues.all.emplace_back() : *spare;
   queue.id_ = ++queues.last_id;
   queue.priority_ = priority;
@@ -164,7 +165,8 @@ Ticket Queue::submit(std::unique_ptr<Job> job) {
     try {
       std::thread(&Queue::serve, this).detach();
     } catch (const std::system_error& error) {
-      fail(ErrorKind::state, fmt::format("cannot start a stream's thread: {}; use fewer streams", error.what()));
+      fail(ErrorKind::state,
+           fmt::format("cannot start a stream's thread: {}; use fewer streams", error.what()));
     }
     has_thread_ = true;
   }
@@ -238,11 +240,11 @@ std::exception_ptr Queue::take_failure(uint64_t up_to) {
   try {
     std::rethrow_exception(std::exchange(failure_, nullptr));
   } catch (const Error& error) {
-    return std::make_exception_ptr(
-        Error(error.kind(),
-              fmt::format("{} (on {}{})", error.what(),
-                          id_ == kCommunicationId ? "the communication stream" : fmt::format("stream {}", id_),
-                          later == 0 ? "" : fmt::format(", where {} more failed after it", later))));
+    return std::make_exception_ptr(Error(
+        error.kind(),
+        fmt::format("{} (on {}{})", error.what(),
+                    id_ == kCommunicationId ? "the communication stream" : fmt::format("stream {}", id_),
+                    later == 0 ? "" : fmt::format(", where {} more failed after it", later))));
   } catch (...) {
     return std::current_exception();
   }

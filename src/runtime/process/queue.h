@@ -88,6 +88,8 @@ class Queue {
   uint64_t failed_job_ = 0, later_failures_ = 0;
 };
 
-inline bool Ticket::is_done() const { return !queue || queue->done_.load(std::memory_order_acquire) >= number; }
+inline bool Ticket::is_done() const {
+  return !queue || queue->done_.load(std::memory_order_acquire) >= number;
+}
 
 }  // namespace glassine

@@ -103,7 +103,9 @@ void Stream::synchronize() const {
 
 bool Stream::query() const { return std::ranges::all_of(stream::work_of(queue_.get()), &Ticket::is_done); }
 
-void Stream::wait_event(const Event& event) const { stream::hold_back(queue_.get(), event.state_->get().tickets); }
+void Stream::wait_event(const Event& event) const {
+  stream::hold_back(queue_.get(), event.state_->get().tickets);
+}
 
 void Stream::wait_stream(const Stream& other) const {
   stream::hold_back(queue_.get(), stream::work_of(other.queue_.get()));
@@ -176,7 +178,8 @@ double Event::elapsed_time(const Event& end_event) const {
 void launch_blocking(bool enabled) { stream::is_blocking = enabled; }
 
 void dispatch_threads_num(int threads_num) {
-  if (threads_num < 1) fail({"dispatch_threads_num", "threads_num", std::to_string(threads_num), "1 or more"});
+  if (threads_num < 1)
+    fail({"dispatch_threads_num", "threads_num", std::to_string(threads_num), "1 or more"});
   Queue::set_most_running(threads_num);
 }
 

@@ -20,8 +20,7 @@ void Storage::fail_without_value() const {
     std::rethrow_exception(failure_);
   } catch (const std::exception& cause) {
     fail(ErrorKind::state,
-         fmt::format("this tensor has no value, because the work that makes it failed: {}",
-                     cause.what()));
+         fmt::format("this tensor has no value, because the work that makes it failed: {}", cause.what()));
   }
 }
 

@@ -1,5 +1,5 @@
-// Streams are held at gates, so that no test depends on how fast anything runs. scripts/sanitize.sh runs these
-// under ThreadSanitizer too.
+// Streams are held at gates, so that no test depends on how fast anything runs. scripts/sanitize.sh runs
+// these under ThreadSanitizer too.
 #include <glassine/glassine.h>
 #include <gtest/gtest.h>
 
@@ -158,18 +158,30 @@ TEST(Streams, RandomProgramsGiveWhatTheDefaultStreamGives) {
       const StreamCtx scope(streams[uses_streams ? stream : 0]);
       Tensor &a = values[random() % 6], &b = values[random() % 6], &c = values[random() % 6];
       switch (random() % 6) {
-        case 0: c = sin(a + b); break;
-        case 1: assign(c, a * 0.5 + 0.1); break;
-        case 2: c = step(a, b); break;
-        case 3: c = cos(matmul(a, b)); break;
-        case 4: c = b + sum(a).item<double>() / 256; break;
-        default: assign(select(c, 0, 3), select(a, 1, 2) * 0.9);
+        case 0:
+          c = sin(a + b);
+          break;
+        case 1:
+          assign(c, a * 0.5 + 0.1);
+          break;
+        case 2:
+          c = step(a, b);
+          break;
+        case 3:
+          c = cos(matmul(a, b));
+          break;
+        case 4:
+          c = b + sum(a).item<double>() / 256;
+          break;
+        default:
+          assign(select(c, 0, 3), select(a, 1, 2) * 0.9);
       }
     }
     return concat(values, 0).to_vector<float>();
   };
   std::vector<std::jthread> threads;
-  for (const unsigned seed : {1, 2, 3}) threads.emplace_back([&, seed] { EXPECT_EQ(run(seed, true), run(seed, false)); });
+  for (const unsigned seed : {1, 2, 3})
+    threads.emplace_back([&, seed] { EXPECT_EQ(run(seed, true), run(seed, false)); });
 }
 
 TEST(Affinity, PositionsPointIntoTheList) {

@@ -25,4 +25,6 @@ void* odd_alloc(size_t size, int device, void* stream) {
   return (char*)counting_alloc(size + 4, device, stream) + 4;
 }
 
-void odd_free(void* pointer, size_t size, void* stream) { counting_free((char*)pointer - 4, size + 4, stream); }
+void odd_free(void* pointer, size_t size, void* stream) {
+  counting_free((char*)pointer - 4, size + 4, stream);
+}

@@ -1,6 +1,6 @@
 # `make help` lists the targets.
 .DEFAULT_GOAL := build
-.PHONY: help setup build demo test lint format peers bench clean
+.PHONY: help setup build demo test sanitize lint format peers bench clean
 .NOTPARALLEL:
 
 BIN := .venv/bin
@@ -22,6 +22,9 @@ demo: build ## Trains a model on Fashion-MNIST under the profiler, prints where 
 test: build ## Runs the C++ and Python tests
 	ctest --test-dir build --output-on-failure
 	$(BIN)/pytest -q
+
+sanitize: setup ## Runs the tests of streams under ThreadSanitizer
+	@scripts/sanitize.sh
 
 lint: build ## Runs clang-format, clang-tidy, ruff, mypy and tsc
 	@scripts/setup.sh lint

@@ -142,9 +142,11 @@ def glassine_step(row: str, variant: str = "") -> Callable[[Any, Any], Any]:
         optimizer.parameters,
     )
 
+    reducer = gs.nn.DistributedGradReducer(optimizer.parameters, mean=True) if variant == "ranks" else None
+
     def step(x: Any, y: Any) -> Any:
         loss, grads = grad_fn(x, y)
-        optimizer(grads)
+        optimizer(grads if reducer is None else reducer(grads))
         return loss
 
     return step

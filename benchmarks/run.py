@@ -20,6 +20,7 @@ import compiling
 import diagnosis
 import glassine as gs
 import model_rows
+import ranks
 import recording
 import tile
 from mlp import BATCH, CONTENDERS, SIZES
@@ -129,6 +130,7 @@ def span() -> Iterator[Row]:
 BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "mlp": mlp,
     **model_rows.BENCHMARKS,
+    "ranks": ranks.rows,
     **compiling.BENCHMARKS,
     "tile": tile.rows,
     "coverage": coverage,

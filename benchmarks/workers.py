@@ -27,7 +27,7 @@ class Worker:
     """A contender in a process of its own, held to `threads` processors."""
 
     def __init__(
-        self, name: str, threads: int, stack: ExitStack, script: tuple[str, ...] = ("mlp.py",)
+        self, name: str, threads: int, stack: ExitStack, script: tuple[str, ...] = ("mlp.py",), launcher: tuple[str, ...] = ()
     ) -> None:
         self.name = name
         python = (
@@ -37,7 +37,7 @@ class Worker:
         )
         self.process = stack.enter_context(
             subprocess.Popen(
-                [python, ROOT / "benchmarks" / script[0], *script[1:], name],
+                [*launcher, python, ROOT / "benchmarks" / script[0], *script[1:], name],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,

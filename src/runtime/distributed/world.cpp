@@ -93,8 +93,6 @@ void join_ranks(World& job) {
       fail(ErrorKind::state,
            fmt::format("communication.init: MPI failed: {}", job.mpi->describe_error(code)));
   };
-  // Without a core to spare, a transfer must not spin against the backward pass that it overlaps.
-  setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
   job.watchdog.emplace(static_cast<int>(recorder::launch_from_environment().rank.value_or(0)), [&job] {
     const std::unique_lock guard(job.line, std::try_to_lock);
     try {

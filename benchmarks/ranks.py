@@ -87,9 +87,15 @@ def rows() -> Iterator[Row]:
     if len(PROCESSORS) < 2:
         return
     launcher = (str(ROOT / "scripts/local_mpirun.sh"), "-n", "2")
-    pairs = {"glassine-ranks": "glassine-jit", "glassine-apart": "glassine-jit", "pytorch-ddp": "pytorch-eager"}
+    pairs = {
+        "glassine-ranks": "glassine-jit",
+        "glassine-apart": "glassine-jit",
+        "pytorch-ddp": "pytorch-eager",
+    }
     with ExitStack() as stack:
-        workers = {name: Worker(name, 1, stack, ("models.py", "gpt")) for name in dict.fromkeys(pairs.values())}
+        workers = {
+            name: Worker(name, 1, stack, ("models.py", "gpt")) for name in dict.fromkeys(pairs.values())
+        }
         workers |= {name: Worker(name, 2, stack, ("ranks.py",), launcher) for name in pairs}
         ours, theirs = (workers[name].report["losses"] for name in ("glassine-ranks", "pytorch-ddp"))
         np.testing.assert_allclose(ours, theirs, atol=1e-4, err_msg="our ranks differ from PyTorch's")

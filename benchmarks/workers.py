@@ -27,7 +27,12 @@ class Worker:
     """A contender in a process of its own, held to `threads` processors."""
 
     def __init__(
-        self, name: str, threads: int, stack: ExitStack, script: tuple[str, ...] = ("mlp.py",), launcher: tuple[str, ...] = ()
+        self,
+        name: str,
+        threads: int,
+        stack: ExitStack,
+        script: tuple[str, ...] = ("mlp.py",),
+        launcher: tuple[str, ...] = (),
     ) -> None:
         self.name = name
         python = (

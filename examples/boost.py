@@ -70,8 +70,8 @@ class Net(nn.Cell):
         return self.scales(self.head(self.late(x).mean((2, 3))), 2, 3)
 
 
-def batches(folder: str, usage: str, samples: int | None) -> dataset.Dataset:
-    rows = dataset.FashionMnistDataset(folder, usage, samples).batch(BATCH, usage == "train")
+def batches(folder: str, usage: str, samples: int | None, **shards: Any) -> dataset.Dataset:
+    rows = dataset.FashionMnistDataset(folder, usage, samples, **shards).batch(BATCH, usage == "train")
     rows = rows.map([vision.Rescale(1 / 255, 0), vision.HWC2CHW()], "image")
     return rows.map(transforms.TypeCast(gs.int32), "label")
 

@@ -6,7 +6,17 @@ import json
 import sys
 
 found = {}
-for path in ("ops", "nn", "mint", "mint.nn", "mint.nn.functional", "boost"):
+for path in (
+    "ops",
+    "nn",
+    "mint",
+    "mint.nn",
+    "mint.nn.functional",
+    "boost",
+    "runtime",
+    "communication",
+    "communication.comm_func",
+):
     module = importlib.import_module(f"{sys.argv[1]}.{path}")
     for name in dir(module):
         value = getattr(module, name, None)
@@ -17,4 +27,5 @@ for path in ("ops", "nn", "mint", "mint.nn", "mint.nn.functional", "boost"):
                 for argument in inspect.signature(function).parameters.values()
                 if argument.kind == argument.POSITIONAL_OR_KEYWORD and argument.name != "self"
             ]
-print(json.dumps(found))
+# Both name the world, the first until MindSpore knows that it runs on a CPU.
+print(json.dumps(found).replace("hccl_world_group", "mccl_world_group"))

@@ -2,13 +2,14 @@
 
 import json
 import re
+import sys
 
 import numpy as np
 import pytest
 
 from diagnosis_support import findings
 from mpi_support import launch, rank_command
-from support import COMMAND
+from support import COMMAND, ROOT
 
 # Each rank starts from other weights, and takes its part of the same global batch.
 TRAINING = """
@@ -116,6 +117,12 @@ def test_the_profiler_names_a_slowed_rank(tmp_path):
     """
     launch(2, rank_command(TRAINING, code), before=[COMMAND, "record", "-o", tmp_path, "--"])
     assert findings(tmp_path)["slow_rank"]["rank"] == 1
+
+
+def test_the_example_learns():
+    command = [sys.executable, ROOT / "examples/data_parallel.py", "--samples=1280", "--adasum"]
+    found = re.fullmatch(r"40 steps of [\d.]+ ms; test accuracy ([\d.]+)%\n", launch(2, command).stdout)
+    assert float(found[1]) > 30
 
 
 ADASUM = """

@@ -4,6 +4,7 @@ mpirun -n 2 --bind-to none python examples/data_parallel.py
 """
 
 import argparse
+import itertools
 import statistics
 import sys
 import time
@@ -42,7 +43,7 @@ def main() -> None:
         args.epochs, train, gs.LambdaCallback(on_train_step_end=lambda _: ends.append(time.perf_counter()))
     )
     if rank == 0:
-        seconds = statistics.median(later - end for end, later in zip(ends, ends[1:], strict=False))
+        seconds = statistics.median(later - end for end, later in itertools.pairwise(ends))
         print(
             f"{len(ends)} steps of {seconds * 1e3:.1f} ms; test accuracy {model.eval(test)['accuracy']:.2%}"
         )

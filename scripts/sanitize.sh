@@ -7,6 +7,9 @@ folder=build/thread_sanitizer
 cmake -S . -B $folder -G Ninja --log-level=WARNING -DGLASSINE_DEVELOPER=ON -DCMAKE_BUILD_TYPE=None \
   -DCMAKE_CXX_FLAGS="-fsanitize=thread -g1 -w"
 cmake --build $folder --target glassine_runtime_tests
-# One thread, since the sanitizer cannot see how libgomp's synchronise. GCC 12's needs fixed addresses.
-OMP_NUM_THREADS=1 GLASSINE_CACHE_DIR=$PWD/$folder/cache TSAN_OPTIONS=halt_on_error=1 setarch -R \
+# The sanitizer cannot see how code that it did not compile synchronises. So libgomp gets one thread, and
+# oneDNN's own calls of the C library are passed over. GCC 12's sanitizer needs fixed addresses.
+echo called_from_lib:libdnnl.so >$folder/suppressions
+OMP_NUM_THREADS=1 GLASSINE_CACHE_DIR=$PWD/$folder/cache \
+  TSAN_OPTIONS="halt_on_error=1 suppressions=$folder/suppressions" setarch -R \
   $folder/bin/glassine_runtime_tests --gtest_filter='Streams.*:Allocator.*' --gtest_repeat=5 --gtest_brief=1

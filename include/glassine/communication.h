@@ -57,6 +57,11 @@ Tensor send(const Tensor& input, int peer, int tag = 0, std::string_view group =
 Tensor receive(const Shape& shape, DType dtype, int peer, int tag = 0, std::string_view group = kWorld,
                const Tensor& anchor = {});
 
+namespace detail {
+// This thread's calls of those two, for code that would repeat them.
+int64_t count_messages();
+}  // namespace detail
+
 struct ReducerOptions {
   double divisor = 1;
   int64_t bucket_bytes = int64_t{4} << 20;

@@ -1,6 +1,7 @@
 // Streams: ordered queues of ops, each run by a thread of its own. The default stream runs ops at once, on
 // the caller's thread. Work on any stream waits for the work that makes its inputs, and a read of a tensor
 // for its value. What fails on a stream is thrown by the next wait for that work or for later work.
+// Until then, later work is skipped.
 #pragma once
 
 #include <cstdint>

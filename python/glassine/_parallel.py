@@ -53,7 +53,7 @@ def set_auto_parallel_context(**kwargs: Any) -> None:
 
 def get_auto_parallel_context(attr_key: str) -> Any:
     """One of the settings of `set_auto_parallel_context`."""
-    known = _settings | _of_the_job()
+    known = _settings if attr_key in _settings else _settings | _of_the_job()
     return known[one_of("get_auto_parallel_context", "attr_key", attr_key, *known)]
 
 

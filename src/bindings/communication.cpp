@@ -1,6 +1,7 @@
 #include "glassine/communication.h"
 
 #include "bindings/bindings.h"
+#include "runtime/tensor/tensor_impl.h"
 
 namespace glassine::python {
 
@@ -35,6 +36,8 @@ void bind_communication(nb::module_& module) {
       .def_static("all_to_all", c::all_to_all)
       .def_static("barrier", c::barrier)
       .def_static("send", c::send)
+      .def_static("count_messages", c::detail::count_messages)
+      .def_static("wait_for", [](const Tensor& result) { result.impl().storage->prepare_read(); })
       .def_static(
           "receive",
           [](const Shape& shape, DTypeLike dtype, int peer, int tag, std::string_view group,

@@ -113,6 +113,11 @@ def check_dtypes():
         for op in ("sum", "prod") if dtype == "complex64" else ("sum", "prod", "max", "min"):
             y = ops.AllReduce(op)(x)
             assert (y.dtype, y.tolist()) == (x.dtype, COMBINE[op]([[r + 1, 2] for r in range(N)], 0).tolist())
+    for dtype, value in ((gs.float16, 40000), (gs.uint8, 200), (gs.bool_, 1)):
+        assert ops.AllReduce("avg")(ops.full((70,), value, dtype=dtype)).tolist() == [value] * 70
+    assert ops.AllReduce()(ops.full((70,), 200, dtype=gs.uint8)).tolist() == [200 * N % 256] * 70
+    half = ops.full((3,), 40000, dtype=gs.float16)
+    assert gs.nn.DistributedGradReducer([half], True)([half])[0].tolist() == [40000] * 3
     truth = gs.Tensor([RANK == LAST, True, False])
     assert ops.AllReduce()(truth).tolist() == [True, True, False]
     assert ops.AllReduce("min")(truth).tolist() == [N == 1, True, False]
@@ -150,6 +155,17 @@ def check_messages():
     assert f.batch_isend_irecv(steps)[0].tolist() == [before]
 
 
+def check_that_gradients_find_their_messages():
+    x = gs.Tensor([1.0, 3.0])
+    send, receive = ops.Send(0, 1), ops.Receive(0, 0, (1,), gs.float32)
+    if RANK == 0:
+        assert gs.grad(lambda x: send(x[:1]) + send(x[1:]))(x).tolist() == [2, 6]
+        assert [f.recv(x, 1).tolist() for _ in range(2)] == [[1, 3]] * 2
+    for _ in range(2 * (RANK == 1)):
+        f.send(x, 0)
+        gs.grad(lambda x: receive(x).square().sum())(x)
+
+
 def check_groups():
     communication.create_group("ends", [LAST, 0])
     assert communication.get_process_group_ranks("ends") == [LAST, 0]
@@ -171,6 +187,7 @@ check_dtypes()
 check_that_graphs_keep_every_collective()
 if N > 1:
     check_messages()
+    check_that_gradients_find_their_messages()
     check_groups()
 assert (communication.get_local_rank(), communication.get_local_rank_size()) == (RANK, N)
 print(f"passed on {N}\n", end="")

@@ -75,6 +75,35 @@ def test_split_sizes_must_match():
     assert re.search(r"rank 1 (expects 8 and sends 4|sends 4 bytes to rank 0 and expects 8)", errors)
 
 
+@pytest.mark.parametrize("stream", ["None", "gs.runtime.Stream()"])
+def test_a_collective_that_a_failure_skips_is_not_paired_with_the_next(stream):
+    code = f"""
+        x = ops.ones(2)
+        step = gs.jit(lambda i: f.all_reduce(ops.gather(f.all_reduce(x)[0], i, 0))[0])
+        for index in (9 * rank, 0):
+            try:
+                with gs.runtime.StreamCtx({stream}):
+                    say(step(gs.Tensor([index, 0])).tolist())
+            except IndexError:
+                pass
+    """
+    done = launch(2, rank_command(code), fails=True)
+    assert done.stdout == ""
+    assert re.search(r"rank 1 (has failed on its way there|never came to .*): gather: .* got 9", done.stderr)
+
+
+def test_a_failing_rank_does_not_wait_for_its_queued_collective():
+    code = """
+        if rank == 0:
+            time.sleep(900)
+        f.all_reduce(ops.ones(1), async_op=True)
+        raise KeyError("mine")
+    """
+    errors = launch(2, rank_command(code), fails=True).stderr
+    assert "KeyError" in errors
+    assert "has waited" not in errors
+
+
 def test_a_stalled_rank_is_named_and_the_job_ends():
     code = """
         f.barrier()
@@ -149,6 +178,18 @@ def test_bad_arguments_are_named():
             with pytest.raises((ValueError, TypeError), match=words):
                 call()
         assert f.all_reduce(x)[0].tolist() == [2] * 3
+
+        net, swap = nn.Dense(1, 1), lambda x: ops.Send(0, 1 - rank)(x)
+        for call in (lambda: gs.vjp(swap, x), lambda: gs.grad(lambda x: gs.recompute(swap, x))(x)):
+            with pytest.raises(RuntimeError, match="twice"):
+                call()
+        rows = gs.dataset.NumpySlicesDataset((np.ones((2 + rank, 1, 1), "float32"),) * 2)
+        early = gs.Model(net, nn.MSELoss(), nn.SGD(net.trainable_params()))
+        gs.set_auto_parallel_context(parallel_mode="data_parallel")
+        with pytest.raises(RuntimeError, match="would train alone"):
+            early.train(1, rows)
+        with pytest.raises(ValueError, match="as many batches on every rank"):
+            gs.Model(net, nn.MSELoss(), nn.SGD(net.trainable_params())).train(1, rows)
     """
     launch(2, rank_command(code))
 

@@ -120,7 +120,7 @@ def test_the_profiler_names_a_slowed_rank(tmp_path):
     assert findings(tmp_path)["slow_rank"]["rank"] == 1
     # The layers' floats, in the three buckets that they fill from the last one back.
     buckets = [4 * (1101 * 64 + 1001 * 1100), 4 * 1101 * 1000, 4 * 17 * 1100]
-    sql = "SELECT type, group_id, group_size, bytes FROM collectives WHERE rank = 1 AND step = 5 ORDER BY start_ns"
+    sql = "SELECT type, group_id, group_size, bytes FROM collectives WHERE rank = 1 AND step = 5 ORDER BY id"
     assert query(tmp_path, sql) == [("allreduce", "mccl_world_group", 2, size) for size in buckets]
     sql = "SELECT args ->> 'Seq' FROM spans WHERE rank = 0 AND kind = 'communication' ORDER BY start_ns"
     assert query(tmp_path, sql) == [(number,) for number in range(1, 8 + 3 * 12 + 1)]

@@ -280,6 +280,18 @@ def test_pools_nest_end_with_an_exception_and_belong_to_one_thread(library, tmp_
     assert [tensor.sum().item() for tensor in kept] == [MIB] * 5
 
 
+def test_a_pool_serves_a_part_of_a_compiled_function_but_not_of_a_replay(library):
+    def function(x):
+        with runtime.use_mem_pool(library.pool()):
+            y = x * 2
+        return y, x * 3
+
+    kept = gs.jit(function)(ops.ones(MIB))
+    assert 4 * MIB <= library["held_bytes"] < sum(tensor.nbytes for tensor in kept)
+    with pytest.raises(RuntimeError, match="around the call"):
+        gs.jit(function, capture_mode="trace")(ops.ones(MIB))
+
+
 def test_bad_allocators_are_named(library, tmp_path):
     with pytest.raises(OSError, match=r"missing\.so"):
         runtime.PluggableAllocator(tmp_path / "missing.so", "a", "b")

@@ -163,6 +163,6 @@ def test_running_out_of_memory_is_an_error_that_the_program_survives():
         held.clear()
         print(ops.ones(2**25).sum().item())  # It fits only if the cached blocks are given back.
     """
-    message, total = run_python(code).splitlines()
+    message, *_, total = run_python(code).splitlines()
     assert message.startswith("cannot allocate 16777216 bytes")
     assert float(total) == 2**25

@@ -175,6 +175,21 @@ def test_queued_work_survives_a_fork_a_cap_and_the_exit():
     assert "work that nothing waited for has failed: gather" in done.stderr
 
 
+def test_a_stream_keeps_few_batches_alive_and_fits_under_a_cap():
+    run_python("""
+        stream, big = gs.runtime.Stream(), ops.ones((1024, 1024))
+        step = gs.jit(lambda x: ((x @ big).relu() @ big[:, :8]).sum())
+        for cap, most in (("1024GB", 300 << 20), ("0.03GB", 31 << 20)):
+            gs.runtime.set_memory("0.01GB", "0.01GB", cap)
+            gs.runtime.reset_peak_memory_stats()
+            for _ in range(100):
+                batch = big * 0
+                with gs.runtime.StreamCtx(stream):
+                    loss = step(batch)
+            assert loss.item() == 0 and gs.runtime.max_memory_allocated() < most
+    """)
+
+
 def test_dropped_streams_leave_no_threads():
     run_python("""
         import pathlib, time

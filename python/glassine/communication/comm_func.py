@@ -57,7 +57,7 @@ def _started(op: str, async_op: bool, call: Callable[[], Any]) -> tuple[Any, Com
     stream = runtime.communication_stream()
     with runtime.StreamCtx(stream):
         result = call()
-    return result, CommHandle(stream.record_event().synchronize)
+    return result, CommHandle(lambda: Job.wait_for(result[0] if isinstance(result, tuple) else result))
 
 
 def all_reduce(
@@ -170,7 +170,8 @@ def send(tensor: Tensor, dst: int = 0, group: str = WORLD, tag: int = 0) -> None
 
 def isend(tensor: Tensor, dst: int = 0, group: str = WORLD, tag: int = 0) -> CommHandle:
     """`send`, on the communication stream."""
-    handle = _started("isend", True, lambda: send(tensor, dst, group, tag))[1]
+    channel = _channel("isend", "dst", dst, tag, group)
+    handle = _started("isend", True, lambda: Job.send(_tensor("isend", tensor), *channel))[1]
     assert handle
     return handle
 

@@ -103,6 +103,11 @@ class TrainOneStepCell(Cell):
         )
 
     def construct(self, *inputs: Any) -> Any:
+        if not self.reducer_flag and get_auto_parallel_context("parallel_mode") != self.parallel_mode:
+            raise RuntimeError(
+                f"{type(self).__name__} was made before the mode 'data_parallel' was set, so each rank would "
+                "train alone; call set_auto_parallel_context before you make it or its Model"
+            )
         return self._own_compiler().run(self._step, inputs, {})
 
 

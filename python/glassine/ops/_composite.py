@@ -192,7 +192,10 @@ def vjp(
     `weights`, it gives their gradients too. With `has_aux`, `fn`'s results after the first come third.
     """
     gradient = GradOperation(True, weights is not None, True)(_repeatable(fn, has_aux), weights)
+    messages = _core.Job.count_messages()
     result, aux = _without_aux("vjp", fn(*inputs), has_aux)
+    if _core.Job.count_messages() != messages:
+        raise RuntimeError("vjp: calling `fn` again would send or receive twice; use grad or value_and_grad")
     return result, lambda *grads: gradient(*inputs, grads[0] if len(grads) == 1 else grads), *aux
 
 

@@ -7,8 +7,9 @@ import itertools
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .. import amp, nn
+from .. import amp, nn, ops
 from .._autograd import no_grad
+from .._core import Tensor
 from .._errors import bad_argument, counted, instance
 from .._jit import jit
 from .._metrics import Loss, Metric, get_metric_fn
@@ -199,6 +200,11 @@ class Model:
         run = context.original_args()
         if sink_size not in (-1, run.batch_num):
             raise bad_argument("Model", "sink_size", sink_size, "-1, without dataset_sink_mode=True")
+        if getattr(self.train_network, "reducer_flag", False):
+            steps = ops.AllGather()(Tensor(run.batch_num)).tolist()
+            if len(set(steps)) > 1:
+                wanted = "as many batches on every rank; cut it short with `take`, or give `num_samples`"
+                raise bad_argument("Model", "train_dataset", steps, wanted)
         run.cur_step_num = initial_epoch * run.batch_num
         self._is_training = False
         with (

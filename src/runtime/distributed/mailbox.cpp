@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "runtime/process/queue.h"
 
 namespace glassine::distributed {
 namespace {
@@ -73,6 +74,7 @@ void Mailbox::await(std::string_view call, std::span<const int> ranks,
     if (missing.empty()) return;
     // Only now, since it may have sent its last word just before.
     if (ended && std::ranges::count(missing, *ended) > 0) give_up(say_ended(start_.rank, call, *ended));
+    if (Queue::is_process_failing()) give_up("this process has failed");
     const Clock::duration waited = Clock::now() - start;
     if (is_timed && waited > timeout()) give_up(say_late(start_.rank, call, name_ranks(missing)));
     if (waited > next_look) {
@@ -88,6 +90,10 @@ void Mailbox::await(std::string_view call, std::span<const int> ranks,
 }
 
 std::string Mailbox::disagreement(std::string_view call, int peer, const Notice& theirs) const {
+  if (theirs.kind == Notice::Kind::failure) {
+    return fmt::format("rank {} is in {}, and rank {} has failed on its way there: {}", start_.rank, call,
+                       peer, printable(theirs.call.data()));
+  }
   return fmt::format(
       "ranks disagree: rank {} calls {}, but rank {} {}. A group's ranks must make the same calls in the "
       "same "
@@ -130,7 +136,7 @@ void Mailbox::agree(std::string_view call, uint64_t key, std::span<const int> ra
   });
 }
 
-void Mailbox::send(const Message& message) {
+int Mailbox::send(const Message& message) {
   last_tag_ = last_tag_ % start_.largest_tag + 1;
   post(message.peer, last_tag_, message.data);
   notify(message.peer,
@@ -141,6 +147,7 @@ void Mailbox::send(const Message& message) {
           .key = message.key},
          message.call);
   if (advance()) watchdog_.wake();
+  return last_tag_;
 }
 
 void Mailbox::fetch(int peer, const Notice& notice, std::byte* target) {
@@ -148,7 +155,7 @@ void Mailbox::fetch(int peer, const Notice& notice, std::byte* target) {
   check(mpi_.receive(start_.world, target, notice.sent, peer, notice.tag), "a receive");
 }
 
-void Mailbox::receive(const Message& message) {
+int Mailbox::receive(const Message& message) {
   Inbox& inbox = inboxes_[message.peer];
   // A peer that has gone on to wait for this rank will never send it.
   const auto next = [&] {
@@ -162,6 +169,16 @@ void Mailbox::receive(const Message& message) {
     give_up(disagreement(message.call, message.peer, notice));
   inbox.erase(next());
   fetch(message.peer, notice, message.data.data());
+  return notice.tag;
+}
+
+void Mailbox::break_off(std::string_view call, std::string_view cause) {
+  if (is_broken()) return;
+  for (int peer = 0; peer < start_.size; ++peer) {
+    if (peer != start_.rank) notify(peer, {.kind = Notice::Kind::failure}, cause);
+  }
+  advance();
+  breakage_ = fmt::format("rank {} never came to {}: {}", start_.rank, call, cause);
 }
 
 void Mailbox::leave() {
@@ -177,6 +194,7 @@ void Mailbox::leave() {
         for (Inbox& inbox = inboxes_[peer]; !inbox.empty(); inbox.pop_front()) {
           const Notice& notice = inbox.front();
           if (notice.kind == Notice::Kind::farewell) return true;
+          if (notice.kind == Notice::Kind::failure) give_up(disagreement("its exit", peer, notice));
           if (notice.kind != Notice::Kind::message) continue;
           fmt::print(stderr, "glassine: rank {} never received rank {}'s {}\n", start_.rank, peer,
                      printable(notice.call.data()));

@@ -29,11 +29,14 @@ class Mailbox {
     int peer;
     std::span<std::byte> data;
   };
-  void send(const Message& message);
-  void receive(const Message& message);
+  // Both return the message's number, which is above 0.
+  int send(const Message& message);
+  int receive(const Message& message);
 
   // Moves sends along. True while some are unfinished.
   bool advance();
+  // This rank has had to skip a call. Its next one must not be taken for that.
+  void break_off(std::string_view call, std::string_view cause);
   // Waits for all ranks to leave too.
   void leave();
 
@@ -44,7 +47,7 @@ class Mailbox {
 
  private:
   struct Notice {
-    enum class Kind : uint32_t { collective, message, farewell };
+    enum class Kind : uint32_t { collective, message, farewell, failure };
     Kind kind;
     int tag = 0;  // Of the message's data.
     int sent = 0, expected = 0;

@@ -2,6 +2,7 @@
 // and table are of one process.
 #include <numeric>
 
+#include "glassine/amp.h"
 #include "glassine/autograd.h"
 #include "runtime/autograd/history.h"
 #include "runtime/distributed/routines.h"
@@ -19,18 +20,18 @@ using ops::Values;
 extern const Op kAllReduce, kReduce, kReduceScatter, kBroadcast, kAllGather, kGather, kScatter, kAllToAll,
     kSend, kReceive;
 
-// MPI has no 16-bit floats and no arithmetic on bools, and sums are better in float32 anyway.
+// MPI has no 16-bit floats and no arithmetic on bools, and Open MPI's vector code saturates narrow integers.
 DType reduced_in(DType dtype) {
-  return dtype == DType::bool_ ? DType::int32 : is_half(dtype) ? DType::float32 : dtype;
+  return is_inexact(dtype) ? widened(dtype) : item_size(dtype) < 4 ? DType::int32 : dtype;
 }
 
 Values lower_to(const Lowering& l, const kernel::RoutineKind& routine, bool reduces) {
   Values inputs;
+  for (const graph::Value value : l.values)
+    inputs.push_back(reduces ? cast(value, reduced_in(value.dtype())) : value);
   std::vector<graph::ResultType> results;
-  for (size_t i = 0; i < l.results.size(); ++i) {
-    inputs.push_back(reduces ? cast(l.values[i], reduced_in(l.values[i].dtype())) : l.values[i]);
-    results.push_back({l.results[i].shape, reduces ? inputs[i].dtype() : l.results[i].dtype});
-  }
+  for (const Spec& result : l.results)
+    results.push_back({result.shape, reduces ? reduced_in(result.dtype) : result.dtype});
   return graph::call(routine, inputs, l.attributes, results);
 }
 
@@ -90,7 +91,7 @@ Specs received(const Call& call) {
   const Spec result{{call.attributes.begin() + kRest + 1, call.attributes.end()},
                     static_cast<DType>(call.attribute(kRest))};
   check_countable(call, result.shape, result.dtype);
-  return {result};
+  return {result, {{}, DType::int64}};
 }
 
 // The gradient of one collective is another, in the same group and with the same root.
@@ -106,8 +107,13 @@ void exchange_back(Backward& b) {
 }
 
 // Both ends carry the dtype and the shape in their attributes.
-void receive_gradient(Backward& b) { b.set(0, ops::call(kReceive, {b.grad()}, b.attributes())); }
-void send_gradient(Backward& b) { ops::call(kSend, {b.grad()}, b.attributes()); }
+template <const Op& other_end>
+void pass_gradient(Backward& b) {
+  if (is_grad_enabled())
+    fail(ErrorKind::state, "send and receive have no second derivatives; use all_to_all");
+  const Tensor passed = ops::call(other_end, {b.grad(), b.result(1)}, b.attributes());
+  if (&other_end == &kReceive) b.set(0, passed);
+}
 
 template <Exchange exchange>
 constexpr Op collective(std::string_view name, Specs (*infer)(const Call&), void (*gradient)(Backward&)) {
@@ -116,13 +122,21 @@ constexpr Op collective(std::string_view name, Specs (*infer)(const Call&), void
           .infer = infer,
           .lower = lower<exchange>,
           .gradient = gradient,
+          .saves = exchange >= Exchange::send ? saved_result(1) : 0,
           .takes = Takes::anything,
           .communicates = true};
 }
 
-Specs token(const Call& call) {
+Specs sent(const Call& call) {
   check_countable(call, call.inputs[0].shape, call.inputs[0].dtype);
-  return {{{}, DType::float32}};
+  return {{{}, DType::float32}, {{}, DType::int64}};
+}
+
+// They stay wide until they have been divided.
+Specs reduced_widely(const Call& call) {
+  Specs results = reduced(call);
+  for (Spec& result : results) result.dtype = reduced_in(result.dtype);
+  return results;
 }
 
 Specs reduced_and_cut(const Call& call) {
@@ -141,15 +155,17 @@ constinit const Op kAllGather =
 constinit const Op kGather = collective<Exchange::gather>("collective_gather", joined, through<kScatter>);
 constinit const Op kScatter = collective<Exchange::scatter>("collective_scatter", cut, through<kGather>);
 constinit const Op kAllToAll = collective<Exchange::all_to_all>("all_to_all", exchanged, exchange_back);
-constinit const Op kSend = collective<Exchange::send>("send", token, receive_gradient);
-constinit const Op kReceive = collective<Exchange::receive>("receive", received, send_gradient);
-constinit const Op kBarrier = collective<Exchange::barrier>("barrier", token, nullptr);
+constinit const Op kSend = collective<Exchange::send>("send", sent, pass_gradient<kReceive>);
+constinit const Op kReceive = collective<Exchange::receive>("receive", received, pass_gradient<kSend>);
+constinit const Op kBarrier = collective<Exchange::barrier>("barrier", ops::like_input, nullptr);
 constinit const Op kReduceBucket{.name = "all_reduce",
                                  .arguments = {{{"gradients"}}},
-                                 .infer = reduced,
+                                 .infer = reduced_widely,
                                  .lower = [](const Lowering& l) { return lower_to(l, kBucket, true); },
                                  .takes = Takes::anything,
                                  .communicates = true};
+
+constinit thread_local int64_t messages_called = 0;
 
 Attributes attributes_for(std::string_view op, std::string_view name, int root = 0, int64_t detail = 0) {
   const Group& group = group_named(op, name);
@@ -162,6 +178,13 @@ Attributes attributes_for(std::string_view op, std::string_view name, int root =
 
 Attributes attributes_of_message(std::string_view op, std::string_view group, int peer, int tag, DType dtype,
                                  const Shape& shape) {
+  if (is_recomputing()) {
+    fail(ErrorKind::state,
+         fmt::format("{}: a recomputation would pass the message twice; call it outside the "
+                     "recomputed function, or take the gradient inside the replayed one",
+                     op));
+  }
+  ++messages_called;
   Attributes attributes = attributes_for(op, group, peer, tag);
   if (peer == group_named(op, group).own)
     fail({op, "rank", fmt::format("{}, which is this rank", peer), "another one"});
@@ -178,13 +201,17 @@ Tensor reduce_gathered(const Tensor& input, ReduceOp op, std::string_view group)
 }
 
 Tensor reduce_with(const Op& record, const Tensor& input, ReduceOp op, std::string_view group, int root = 0) {
-  const bool adds = op == ReduceOp::sum || op == ReduceOp::avg;
-  const Attributes attributes =
-      attributes_for(record.name, group, root, static_cast<int64_t>(adds ? ReduceOp::sum : op));
-  if (adds || !is_inexact(input.dtype())) {
-    const Tensor result = ops::call(record, {input}, attributes);
-    return op == ReduceOp::avg ? result / attributes[kGroupSize].value() : result;
+  if (op == ReduceOp::avg) {
+    const DType dtype = as_floating(input.dtype());
+    const Tensor total =
+        reduce_with(record, cast(input, is_inexact(input.dtype()) ? widened(dtype) : DType::float64),
+                    ReduceOp::sum, group, root);
+    const amp::Scope plain({});
+    return cast(total / communication::get_group_size(group), dtype);
   }
+  const Attributes attributes = attributes_for(record.name, group, root, static_cast<int64_t>(op));
+  if (op == ReduceOp::sum || !is_inexact(input.dtype())) return ops::call(record, {input}, attributes);
+  const amp::Scope plain({});
   const Spec part = infer(record, {&input, 1}, attributes)[0];
   const Tensor whole = reduce_gathered(input, op, group);
   const int own = communication::get_rank(group);
@@ -199,6 +226,8 @@ Tensor reduce_with(const Op& record, const Tensor& input, ReduceOp op, std::stri
 namespace glassine::communication {
 
 using namespace distributed;
+
+int64_t detail::count_messages() { return messages_called; }
 
 Tensor all_reduce(const Tensor& input, ReduceOp op, std::string_view group) {
   return reduce_with(kAllReduce, input, op, group);
@@ -277,6 +306,10 @@ Tensors reduce_gradients(const Tensors& gradients, const ReducerOptions& options
   constexpr std::string_view kOp = "reduce_gradients";
   const Attributes attributes = attributes_for(kOp, options.group);
   if (!(options.divisor > 0)) fail({kOp, "divisor", fmt::format("{}", options.divisor), "a number above 0"});
+  for (const Tensor& gradient : gradients) {
+    if (!is_inexact(gradient.dtype()))
+      fail({kOp, "gradients", describe(gradient), "floats", ErrorKind::type});
+  }
   Tensors results(gradients.size());
   // A backward pass makes the last layers' gradients first.
   for (size_t end = gradients.size(), first = end; end > 0; end = first) {
@@ -288,14 +321,15 @@ Tensors reduce_gradients(const Tensors& gradients, const ReducerOptions& options
              reduced_in(gradients[first - 1].dtype()) == reduced_in(gradients[first].dtype()));
     const Inputs bucket = std::span(gradients).subspan(first, end - first);
     if (autograd::tracks_any(bucket)) {
-      for (size_t i = first; i < end; ++i) results[i] = ops::call(kAllReduce, {gradients[i]}, attributes);
+      for (size_t i = first; i < end; ++i)
+        results[i] = ops::call(kAllReduce, {cast(gradients[i], widened(gradients[i].dtype()))}, attributes);
     } else {
       std::ranges::move(ops::call_all(kReduceBucket, bucket, attributes), &results[first]);
     }
   }
-  if (options.divisor != 1) {
-    for (Tensor& result : results) result = result / options.divisor;
-  }
+  const amp::Scope plain({});
+  for (size_t i = 0; i < results.size(); ++i)
+    results[i] = cast(options.divisor == 1 ? results[i] : results[i] / options.divisor, gradients[i].dtype());
   return results;
 }
 

@@ -36,10 +36,12 @@ class Collective final : public kernel::Routine {
         group_(group_numbered(attributes[kGroup])),
         root_(static_cast<int>(attributes[kRoot])),
         op_(static_cast<ReduceOp>(attributes[kReduceOp])),
-        dtype_((exchange == Exchange::receive ? operands.back() : operands.front()).dtype),
-        result_bytes_(bytes_in(operands.back())) {
+        is_gradient_(is_message() && operands.size() == 4) {
+    const Arrays results = operands.last(is_message() ? 2 : operands.size() / 2);
     const Arrays inputs =
-        exchange == Exchange::receive ? operands.last(1) : operands.first(operands.size() / 2);
+        exchange == Exchange::receive ? results.first(1) : operands.first(is_message() ? 1 : results.size());
+    dtype_ = inputs[0].dtype;
+    result_bytes_ = bytes_in(results[0]);
     for (const kernel::Array& input : inputs)
       bytes_.push_back(exchange == Exchange::barrier ? 0 : bytes_in(input));
     const Shape& shape = inputs[0].layout.shape;
@@ -68,6 +70,10 @@ class Collective final : public kernel::Routine {
     line.mailbox().agree(call, key_ + sequence, group_.ranks, sent_, received_);
     const Watchdog::Watch watch(line.watchdog(), call, group_.ranks);
     line.mailbox().check(transfer(line.mpi(), addresses), call);
+  }
+
+  void break_off(std::string_view cause) const override {
+    if (group_.size() > 1 && communication::is_initialized()) Line().mailbox().break_off(text_, cause);
   }
 
   int threads() const override { return 1; }
@@ -110,7 +116,8 @@ class Collective final : public kernel::Routine {
       tensors += fmt::format(" and {} more, {} bytes in all", inputs.size() - 1, input_bytes());
     const int peer = group_.ranks[root_];
     if (is_message()) {
-      text_ = fmt::format("{} of {} {} rank {} with tag {} in group '{}'", name(), tensors,
+      text_ = fmt::format("{} of {}{} {} rank {} with tag {} in group '{}'", name(),
+                          is_gradient_ ? "a gradient of " : "", tensors,
                           exchange_ == Exchange::send ? "to" : "from", peer, tag, group_.name);
       key_ = key_of(tensors);
       channel_ = key_of(group_.name) + tag;
@@ -131,14 +138,20 @@ class Collective final : public kernel::Routine {
 
   void pass_message(const Line& line, Addresses addresses) const {
     const bool sends = exchange_ == Exchange::send;
+    const Addresses results = addresses.last(2);
+    const auto number_at = [](std::byte* address) -> int64_t& {
+      return *reinterpret_cast<int64_t*>(address);
+    };
+    // Backward passes need not run in the order of the messages, so each gradient has a channel of its own.
+    const uint64_t channel =
+        channel_ + (is_gradient_ ? static_cast<uint64_t>(number_at(addresses[1])) << 32 : 0);
     const Mailbox::Message message{text_,
-                                   channel_,
+                                   channel,
                                    key_,
                                    group_.ranks[root_],
-                                   {addresses[sends ? 0 : 1], static_cast<size_t>(bytes_[0])}};
-    if (!sends) return line.mailbox().receive(message);
-    line.mailbox().send(message);
-    std::memset(addresses[1], 0, result_bytes_);
+                                   {sends ? addresses[0] : results[0], static_cast<size_t>(bytes_[0])}};
+    number_at(results[1]) = sends ? line.mailbox().send(message) : line.mailbox().receive(message);
+    if (sends) std::memset(results[0], 0, result_bytes_);
   }
 
   // Calls `pass(offset, bytes)` until it fails.
@@ -221,6 +234,7 @@ class Collective final : public kernel::Routine {
   Group& group_;
   int root_;
   ReduceOp op_;
+  bool is_gradient_;
   DType dtype_;
   std::vector<int64_t> bytes_;  // Of each input.
   int64_t result_bytes_;

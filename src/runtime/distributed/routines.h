@@ -15,6 +15,7 @@ enum class Exchange : uint8_t {
   scatter,
   all_to_all,
   barrier,
+  // The second result of these is the message's number. With such a second input, they pass its gradient.
   send,
   receive,
 };

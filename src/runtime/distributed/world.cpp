@@ -228,7 +228,11 @@ void release() {
   job.watchdog.reset();
 }
 
-bool is_initialized() { return world().stage == Stage::joined; }
+bool is_initialized() {
+  const World& job = world();
+  // In a forked child, other handlers may ask before ours has run.
+  return job.stage == Stage::joined && job.peers[job.start.rank].process == getpid();
+}
 
 int get_rank(std::string_view group) { return group_named("get_rank", group).own; }
 
@@ -282,6 +286,7 @@ void destroy_group(std::string_view group) {
   const LongCall long_call;
   const Line line;
   found.is_destroyed = true;
+  graph::outdate_replays();
   if (found.size() == 1 || found.own < 0) return;
   const Watchdog::Watch watch(line.watchdog(), "destroy_group", {});
   line.mailbox().check(line.mpi().free_group(found.communicator), "destroy_group");

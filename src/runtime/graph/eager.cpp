@@ -48,7 +48,7 @@ Results run_now(const Op& op, Inputs inputs, const Attributes& attributes) {
   record.add_call(op, values, attributes, 0);
   record.add_last_results();
 
-  const SharedRunnable& runnable = runnable_for(record, {.queue = submission.queue()});
+  const SharedRunnable& runnable = runnable_for(record, {.queue = submission.choose_queue()});
   Results results;
   for (const Executable::Result& result : runnable->executable.results()) {
     Ref<Storage> storage = submission.make_result(result);
@@ -79,7 +79,7 @@ void run_now_in_place(const Op& op, Inputs inputs, const Attributes& attributes,
   }
   ValueId result = record.add_call(op, values, attributes, destinations.size());
   for (const int destination : destinations) record.add_write_back(values[destination], result++);
-  submission.run(runnable_for(record, {.queue = submission.queue()}), addresses, {});
+  submission.run(runnable_for(record, {.queue = submission.choose_queue()}), addresses, {});
 }
 
 }  // namespace glassine::graph

@@ -37,6 +37,8 @@ class Executable {
   // Stops at a bad index, and throws. `op_starts` names the record's calls in profiles, by their first
   // result.
   void run(std::span<std::byte* const> addresses, std::span<const uint64_t> op_starts = {}) const;
+  // Tells other ranks, if it has collectives, that those which have not run never will.
+  void break_off(const std::exception_ptr& failure) const noexcept;
   // As a part of another launch: in the caller's arena, and unseen by profiles and counters.
   void run_unrecorded(std::span<std::byte* const> addresses, std::byte* arena) const;
 
@@ -95,7 +97,7 @@ class Executable {
   void run_side_by_side(const Batch& batch, const Bases& bases, std::span<const uint64_t> op_starts) const;
   void replay(const Batch& batch, const Bases& bases) const;
   static void communicate(const Launch& launch, const Bases& bases, uint64_t op);
-  void run_with_collectives(const Bases& bases, std::span<const uint64_t> op_starts) const;
+  void run_with_collectives(const Bases& bases, std::span<const uint64_t> op_starts, size_t& position) const;
 
   std::vector<Launch> launches_;
   std::vector<Batch> batches_;

@@ -111,7 +111,8 @@ void Executable::communicate(const Launch& launch, const Bases& bases, uint64_t 
   start(launch, operands);
 }
 
-void Executable::run_with_collectives(const Bases& bases, std::span<const uint64_t> op_starts) const {
+void Executable::run_with_collectives(const Bases& bases, std::span<const uint64_t> op_starts,
+                                      size_t& position) const {
   // Whatever happens here, the memory stays until the communication stream has done with it.
   struct Travelling {
     std::exception_ptr failure;
@@ -129,7 +130,8 @@ void Executable::run_with_collectives(const Bases& bases, std::span<const uint64
   } travelling;
 
   auto mark = marks_.begin();
-  for (size_t i = 0;; ++i) {
+  for (;; ++position) {
+    const size_t i = position;
     travelling.wait_for(i);
     for (; mark != marks_.end() && mark->before == static_cast<int32_t>(i); ++mark)
       recorder::end_step(mark->source);
@@ -162,17 +164,32 @@ void Executable::run(std::span<std::byte* const> addresses, std::span<const uint
   static const recorder::SiteId run_site = recorder::host_site("api", "run_graph");
   const recorder::Span run_span(run_site, recorder::Feature::internals);
   constinit thread_local bool keeps_arena = false;
-  const bool captures = mode_ && mode_->captures;
+  // A stream's thread would never come to give its arena back.
+  const bool captures = mode_ && mode_->captures && !Queue::running();
   if (keeps_arena && !(launch_mode() && launch_mode()->captures)) keeps_arena = kept_arena(0) != nullptr;
   keeps_arena |= captures;
   const memory::Block leased =
       arena_bytes_ && !captures ? memory::Block(memory::size_to_borrow(arena_bytes_)) : memory::Block();
   const Bases bases{addresses, captures ? kept_arena(arena_bytes_ + 1) : leased.data()};
-  if (communicates_) return run_with_collectives(bases, op_starts);
+  if (communicates_) {
+    size_t position = 0;
+    try {
+      return run_with_collectives(bases, op_starts, position);
+    } catch (...) {
+      // A caller can make up for none of the collectives or for all, but not for some.
+      const auto middle = launches_.begin() + static_cast<int64_t>(position);
+      const auto is_collective = [](const Launch& launch) { return launch.needed_at != 0; };
+      if (std::any_of(launches_.begin(), middle, is_collective) &&
+          std::any_of(middle, launches_.end(), is_collective))
+        break_off(std::current_exception());
+      throw;
+    }
+  }
 
   auto mark = marks_.begin();
   // A profile shows each launch, which a captured segment does not.
-  auto batch = captures && recorder::enabled(recorder::Feature::kernels) ? batches_.end() : batches_.begin();
+  auto batch = mode_ && mode_->captures && recorder::enabled(recorder::Feature::kernels) ? batches_.end()
+                                                                                         : batches_.begin();
   for (size_t i = 0;;) {
     for (; mark != marks_.end() && mark->before == static_cast<int32_t>(i); ++mark)
       recorder::end_step(mark->source);
@@ -181,8 +198,21 @@ void Executable::run(std::span<std::byte* const> addresses, std::span<const uint
       issue(launches_[i++], bases, op_starts);
       continue;
     }
-    captures ? replay(*batch, bases) : run_side_by_side(*batch, bases, op_starts);
+    mode_->captures ? replay(*batch, bases) : run_side_by_side(*batch, bases, op_starts);
     i = batch++->end;
+  }
+}
+
+void Executable::break_off(const std::exception_ptr& failure) const noexcept {
+  try {
+    try {
+      std::rethrow_exception(failure);
+    } catch (const std::exception& cause) {
+      for (const Launch& launch : launches_) {
+        if (launch.needed_at != 0) std::get<1>(launch.work)->break_off(cause.what());
+      }
+    }
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the other ranks then time out.
   }
 }
 

@@ -39,6 +39,7 @@ class Submission::GraphJob final : public Job {
 
   void abandon(const std::exception_ptr& failure) override {
     for (const Ref<Storage>& result : results) result->note_failure(failure);
+    runnable->executable.break_off(failure);
   }
 
   void check_operands() const {
@@ -75,8 +76,21 @@ void Submission::begin(Queue* stream, bool communicates) {
 }
 
 void Submission::keep(const Ref<Storage>& storage, Use access) {
-  storage->add_awaited(job_->after, access);
+  job_->bytes += storage->add_awaited(job_->after, access);
   job_->operands.emplace_back(storage, access);
+  has_exposed_ |= storage->is_exposed();
+}
+
+// Outside code may touch exposed memory as soon as the call returns.
+void Submission::stay_on_this_thread() {
+  const bool has_effects = queue_ != stream_ || std::ranges::any_of(job_->operands, [](const auto& operand) {
+                             return operand.second == Use::write;
+                           });
+  // Those must not pass a failure.
+  if (has_effects) stream_->last().wait();
+  for (const auto& [storage, access] : job_->operands) storage->wait_for_streams(access);
+  job_.reset();
+  queue_ = nullptr;
 }
 
 void Submission::keep_result(const Ref<Storage>& storage, const Executable::Result& result) {
@@ -87,12 +101,6 @@ void Submission::keep_result(const Ref<Storage>& storage, const Executable::Resu
 void Submission::run(const SharedRunnable& runnable, std::span<std::byte* const> addresses,
                      const Details& details) {
   const Executable& executable = runnable->executable;
-  // Outside code may touch exposed memory as soon as the call returns.
-  if (job_ && std::ranges::any_of(job_->operands, [](const auto& use) { return use.first->is_exposed(); })) {
-    for (const Ticket& ticket : {stream_->last(), queue_->last()}) ticket.wait();
-    for (const auto& [storage, access] : job_->operands) storage->wait_for_streams(access);
-    job_.reset();
-  }
   if (!job_) {
     const LongCall long_call(executable.takes_long());
     return run_naming_lines(executable, addresses, details.op_starts, details.lines);
@@ -114,7 +122,7 @@ void Submission::run(const SharedRunnable& runnable, std::span<std::byte* const>
   for (const Ref<Storage>& result : job_->results) uses.emplace_back(result, Use::write);
   Ticket ticket = queue_->submit(std::unique_ptr<Job>(job_.release()));
   for (const auto& [storage, access] : uses) storage->note_queued(ticket, access);
-  if (queue_ != stream_) ticket = stream_->submit([ticket] { ticket.wait(); }, {ticket});
+  if (queue_ != stream_) ticket = stream_->submit({}, {ticket});
   if (stream::is_blocking.load(std::memory_order_relaxed)) ticket.wait();
 }
 

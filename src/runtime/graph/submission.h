@@ -24,12 +24,14 @@ class Submission {
       begin(stream, communicates);
   }
 
-  // Where it will run, which its executable must be meant for.
-  Queue* queue() const { return queue_; }
-
   // The storage's traces must be complete. On the default stream these wait for other streams' work.
   void read(const Ref<Storage>& storage) { use(storage, Use::read); }
   void write(const Ref<Storage>& storage) { use(storage, Use::write); }
+  // Follows those: where it will run, which its executable must be meant for.
+  Queue* choose_queue() {
+    if (job_ && has_exposed_) stay_on_this_thread();
+    return queue_;
+  }
   // Memory for a result, and the storage that has it or will.
   memory::Block allocate(const Executable::Result& result) const {
     memory::Block block(result.bytes);
@@ -60,6 +62,7 @@ class Submission {
     if (is_tracked_) storage->note_use();
     job_ ? keep(storage, access) : storage->wait_for_streams(access);
   }
+  void stay_on_this_thread();
   void keep(const Ref<Storage>& storage, Use access);
   void keep_result(const Ref<Storage>& storage, const Executable::Result& result);
 
@@ -67,7 +70,7 @@ class Submission {
   std::unique_ptr<GraphJob, Deleter> job_;
   memory::Role role_;
   std::string_view maker_;
-  bool is_tracked_ = false;
+  bool is_tracked_ = false, has_exposed_ = false;
 };
 
 }  // namespace glassine::graph

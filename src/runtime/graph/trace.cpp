@@ -368,7 +368,7 @@ void Trace::execute(bool ends_call) {
     if (!slot.is_promised) slot.value < 0 ? submission.read(slot.storage) : submission.write(slot.storage);
   }
   origin_.foresight = origin_.function && !foresight_.arguments.empty() ? &foresight_ : nullptr;
-  origin_.queue = submission.queue();
+  origin_.queue = submission.choose_queue();
   const SharedRunnable& runnable = runnable_for(record_, origin_);
   if (origin_.function) {
     origin_.function->note_run(*runnable->graph);

@@ -225,7 +225,7 @@ Replays::Outcome Replay::run(Function& function, const Replays::Request& request
   SmallVector<Ref<Storage>, 4> outputs;
   if (!capture_.record.words().empty()) {
     const SharedRunnable& runnable =
-        runnable_for(capture_.record, {.function = &function, .queue = submission.queue()});
+        runnable_for(capture_.record, {.function = &function, .queue = submission.choose_queue()});
     function.note_run(*runnable->graph);
     note_part_of_call(*runnable, true);
     note_end_of_call(capture_.has_backward);

@@ -24,6 +24,8 @@ class Routine {
  public:
   virtual ~Routine() = default;
   virtual void run(Addresses addresses) const = 0;
+  // For one that communicates: it will not run, for a cause that the other ranks cannot know.
+  virtual void break_off(std::string_view /*cause*/) const {}
   virtual int threads() const = 0;
   virtual int64_t flops() const = 0;
 };

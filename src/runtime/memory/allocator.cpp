@@ -155,6 +155,11 @@ Usage usage() {
   return totals.now;
 }
 
+size_t bytes_below_cap() {
+  const size_t cap = Sources::instance().cap;
+  return cap - std::min(cap, usage().allocated);
+}
+
 std::shared_ptr<Pool> thread_pool() { return routed_pool ? routed_pool_owner() : nullptr; }
 
 std::shared_ptr<Pool> set_thread_pool(std::shared_ptr<Pool> pool) {

@@ -56,6 +56,8 @@ struct Usage {
   size_t reserved = 0;   // Those, and what is kept for reuse.
 };
 Usage usage();
+// What could still be allocated.
+size_t bytes_below_cap();
 
 // For a large block that is held only briefly: the size of a cached one that is at most four times as large,
 // if there is one. Fresh pages cost a third as much as a training step on them.

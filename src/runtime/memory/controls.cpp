@@ -102,6 +102,9 @@ MemPool::MemPool(PluggableAllocator allocator) {
 
 // A graph allocates when it runs, so one ends at each border of the scope.
 UseMemPool::UseMemPool(const MemPool& pool) {
+  if (const graph::Capture* capture = graph::Trace::capture(); capture && !capture->is_sketch)
+    fail(ErrorKind::state,
+         "use_mem_pool: a replayed call allocates as a whole; put the block around the call");
   graph::Trace::cut();
   outer_ = memory::set_thread_pool(pool.pool_);
 }

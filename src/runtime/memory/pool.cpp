@@ -44,7 +44,7 @@ Sources& Sources::instance() {
   return *sources;
 }
 
-size_t Sources::room() const { return cap - std::min(cap, usage().reserved); }
+size_t Sources::room() const { return cap - std::min<size_t>(cap, usage().reserved); }
 
 void Sources::recount() {
   size_t reserved = regions.reserved();

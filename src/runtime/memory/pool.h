@@ -72,7 +72,7 @@ class Sources {
   std::mutex mutex;
   Regions regions;
   std::vector<std::unique_ptr<Pool>> plugged;
-  size_t cap;
+  std::atomic<size_t> cap;
 
  private:
   Sources();

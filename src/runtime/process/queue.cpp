@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "base/fail.h"
+#include "runtime/memory/allocator.h"
 #include "runtime/process/affinity.h"
 #include "runtime/process/long_call.h"
 #include "runtime/process/threads.h"
@@ -17,6 +18,7 @@ constexpr size_t kMostQueuedJobs = 1024, kMostQueuedBytes = size_t{256} << 20;
 constexpr int64_t kCommunicationId = 1;
 
 constinit thread_local Queue* running_queue = nullptr;
+constinit std::atomic<bool> has_failed_exit{false};
 
 class FunctionJob final : public Job {
  public:
@@ -24,6 +26,7 @@ class FunctionJob final : public Job {
   void run() override {
     if (work_) work_();
   }
+  bool is_skipped_after_failure() const override { return false; }
 
  private:
   std::function<void()> work_;
@@ -92,8 +95,24 @@ class Queues {
   }
 };
 
+namespace {
+
+// No job may run while statics are destroyed, and no failure may go untold.
+void finish_at_exit(int status, void*) {
+  has_failed_exit = status != 0;
+  for (const Ticket& ticket : Queues::instance().unfinished()) {
+    try {
+      ticket.wait();
+    } catch (const std::exception& error) {
+      fmt::print(stderr, "glassine: work that nothing waited for has failed: {}\n", error.what());
+    }
+  }
+}
+
+}  // namespace
+
 void add_ticket(Tickets& tickets, Ticket ticket) {
-  if (ticket.is_done()) return;
+  if (!ticket.queue || (ticket.is_done() && !ticket.queue->has_failed_by(ticket.number))) return;
   const auto same = std::ranges::find(tickets, ticket.queue, &Ticket::queue);
   if (same == tickets.end()) return tickets.push_back(ticket);
   same->number = std::max(same->number, ticket.number);
@@ -110,8 +129,11 @@ void Ticket::wait_quietly() const noexcept {
 void Ticket::wait() const {
   if (!queue) return;
   wait_quietly();
-  std::unique_lock guard(Queues::instance().mutex);
-  if (const std::exception_ptr failure = queue->take_failure(number)) std::rethrow_exception(failure);
+  if (!queue->has_failed_by(number)) return;
+  // Whatever was queued before the caller knew is skipped, however late it would have run.
+  queue->last().wait_quietly();
+  const std::lock_guard guard(Queues::instance().mutex);
+  if (queue->has_failed_by(number)) std::rethrow_exception(queue->take_failure());
 }
 
 std::shared_ptr<Queue> Queue::make(int priority) {
@@ -143,24 +165,9 @@ Ticket Queue::submit(std::function<void()> work, Tickets after) {
 }
 
 Ticket Queue::submit(std::unique_ptr<Job> job) {
-  // No job may run while statics are destroyed, and no failure may go untold.
-  [[maybe_unused]] static const int at_exit = std::atexit([] {
-    for (const Ticket& ticket : Queues::instance().unfinished()) {
-      try {
-        ticket.wait();
-      } catch (const std::exception& error) {
-        fmt::print(stderr, "glassine: work that nothing waited for has failed: {}\n", error.what());
-      }
-    }
-  });
-  Queues& queues = Queues::instance();
-  std::unique_lock guard(queues.mutex);
-  while (jobs_.size() >= kMostQueuedJobs || (jobs_.size() > 1 && queued_bytes_ > kMostQueuedBytes)) {
-    const Ticket half{this, submitted_ - jobs_.size() / 2};
-    guard.unlock();
-    half.wait_quietly();
-    guard.lock();
-  }
+  [[maybe_unused]] static const int at_exit = on_exit(finish_at_exit, nullptr);
+  const size_t free_bytes = memory::bytes_below_cap();
+  std::unique_lock guard(Queues::instance().mutex);
   if (!has_thread_) {
     try {
       std::thread(&Queue::serve, this).detach();
@@ -173,9 +180,20 @@ Ticket Queue::submit(std::unique_ptr<Job> job) {
   queued_bytes_ += job->bytes;
   jobs_.push_back(std::move(job));
   const Ticket ticket{this, ++submitted_};
-  guard.unlock();
   has_work_.notify_one();
+  keep_up(guard, free_bytes);
   return ticket;
+}
+
+// Near the cap the caller hardly runs ahead, since a job still needs room for its workspace.
+void Queue::keep_up(std::unique_lock<std::mutex>& guard, size_t free_bytes) {
+  while (jobs_.size() >= kMostQueuedJobs || queued_bytes_ > free_bytes / 4 ||
+         (jobs_.size() > 1 && queued_bytes_ > kMostQueuedBytes)) {
+    const Ticket half{this, submitted_ - jobs_.size() / 2};
+    guard.unlock();
+    half.wait_quietly();
+    guard.lock();
+  }
 }
 
 void Queue::serve() {
@@ -203,11 +221,16 @@ void Queue::run_next(std::unique_lock<std::mutex>& guard) {
     place_in_line_ = 0;
     ++queues.running;
   }
+  std::exception_ptr failure = failure_ ? failure_ : job.inherited_;
+  for (const Ticket& ticket : job.after) {
+    if (!failure && ticket.queue->has_failed_by(ticket.number)) failure = ticket.queue->failure_;
+  }
+  const bool is_skipped = failure && job.is_skipped_after_failure();
+  skipped_ += is_skipped ? 1 : 0;
   guard.unlock();
   follow_affinity(takes_turns ? Module::streams : Module::communication);
-  std::exception_ptr failure;
   try {
-    job.run();
+    is_skipped ? job.abandon(failure) : job.run();
   } catch (...) {
     job.abandon(failure = std::current_exception());
   }
@@ -226,17 +249,22 @@ void Queue::run_next(std::unique_lock<std::mutex>& guard) {
 }
 
 void Queue::note_failure(const std::exception_ptr& failure) {
-  if (failure_) {
-    ++later_failures_;
-    return;
-  }
+  if (failure_) return;
   failure_ = failure;
   failed_job_ = done_ + 1;
 }
 
-std::exception_ptr Queue::take_failure(uint64_t up_to) {
-  if (!failure_ || failed_job_ > up_to) return nullptr;
-  const uint64_t later = std::exchange(later_failures_, 0);
+std::exception_ptr Queue::take_failure() {
+  const auto is_failed = [&](const Ticket& ticket) {
+    return ticket.queue == this && has_failed_by(ticket.number);
+  };
+  for (Queue& other : Queues::instance().all) {
+    for (const std::unique_ptr<Job>& job : other.jobs_) {
+      if (std::ranges::any_of(job->after, is_failed)) job->inherited_ = failure_;
+    }
+  }
+  failed_job_ = 0;
+  const uint64_t later = std::exchange(skipped_, 0);
   try {
     std::rethrow_exception(std::exchange(failure_, nullptr));
   } catch (const Error& error) {
@@ -244,7 +272,7 @@ std::exception_ptr Queue::take_failure(uint64_t up_to) {
         error.kind(),
         fmt::format("{} (on {}{})", error.what(),
                     id_ == kCommunicationId ? "the communication stream" : fmt::format("stream {}", id_),
-                    later == 0 ? "" : fmt::format(", where {} more failed after it", later))));
+                    later == 0 ? "" : fmt::format(", which skipped {} more for it", later))));
   } catch (...) {
     return std::current_exception();
   }
@@ -253,13 +281,24 @@ std::exception_ptr Queue::take_failure(uint64_t up_to) {
 void Queue::wait_for_all() {
   const Tickets tickets = Queues::instance().unfinished();
   for (const Ticket& ticket : tickets) ticket.wait_quietly();
-  for (const Ticket& ticket : tickets) ticket.wait();
+  // One failure may have spread to several queues.
+  std::exception_ptr first, cause;
+  const std::lock_guard guard(Queues::instance().mutex);
+  for (const auto& [queue, number] : tickets) {
+    if (!queue->has_failed_by(number) || (cause && queue->failure_ != cause)) continue;
+    cause = queue->failure_;
+    const std::exception_ptr told = queue->take_failure();
+    if (!first) first = told;
+  }
+  if (first) std::rethrow_exception(first);
 }
 
 void Queue::let_all_finish() noexcept {
   if (running_queue || is_in_parallel_region()) return;
   for (const Ticket& ticket : Queues::instance().unfinished()) ticket.wait_quietly();
 }
+
+bool Queue::is_process_failing() { return has_failed_exit; }
 
 int64_t Queue::waiting_for_turns() {
   Queues& queues = Queues::instance();

@@ -27,7 +27,7 @@ struct Ticket {
 };
 
 using Tickets = SmallVector<Ticket, 2>;
-// Keeps one for each queue.
+// Keeps one for each queue, and none that is done and stands for no failure.
 void add_ticket(Tickets& tickets, Ticket ticket);
 
 class Job {
@@ -36,9 +36,16 @@ class Job {
   virtual void run() = 0;
   // It has failed, or will never run.
   virtual void abandon(const std::exception_ptr&) {}
+  // Whether it is abandoned when it follows a failure that no wait has thrown. On the default stream, the
+  // exception would have kept it from being called.
+  virtual bool is_skipped_after_failure() const { return true; }
 
   Tickets after;
-  size_t bytes = 0;  // Of the results that were allocated for it.
+  size_t bytes = 0;  // That it may keep from being freed.
+
+ private:
+  friend class Queue;
+  std::exception_ptr inherited_;
 };
 
 class Queue {
@@ -49,7 +56,8 @@ class Queue {
   // The one whose thread this is.
   static Queue* running();
 
-  // Waits first if the queue is far behind, so that queued results cannot fill the memory.
+  // Waits if the queue is far behind, so that its tensors cannot fill the memory. A function runs even after
+  // a failure.
   Ticket submit(std::unique_ptr<Job> job);
   Ticket submit(std::function<void()> work, Tickets after = {});
   Ticket last() { return {this, submitted_.load(std::memory_order_acquire)}; }
@@ -63,17 +71,22 @@ class Queue {
   static void let_all_finish() noexcept;
   static void set_most_running(int count);
   static int64_t waiting_for_turns();
+  // It is exiting with an error, so no job should wait for another process.
+  static bool is_process_failing();
 
  private:
   friend struct Ticket;
   friend class Queues;
+  friend void add_ticket(Tickets& tickets, Ticket ticket);
 
   void serve();
   void run_next(std::unique_lock<std::mutex>& guard);
+  void keep_up(std::unique_lock<std::mutex>& guard, size_t free_bytes);
+  bool has_failed_by(uint64_t number) const { return failed_job_ != 0 && failed_job_ <= number; }
   void note_failure(const std::exception_ptr& failure);
-  std::exception_ptr take_failure(uint64_t up_to);
+  std::exception_ptr take_failure();
 
-  // All but the two atomics is guarded by the one mutex of `Queues`.
+  // All but the atomics is guarded by the one mutex of `Queues`.
   std::atomic<uint64_t> submitted_{0}, done_{0};
   std::deque<std::unique_ptr<Job>> jobs_;  // The running one first.
   size_t queued_bytes_ = 0;
@@ -83,9 +96,10 @@ class Queue {
   uint64_t place_in_line_ = 0;  // Above 0 while it waits for its turn to run.
   bool has_thread_ = false, has_owner_ = false;
 
-  // The first failure that no wait has thrown, and how many followed it.
+  // The first failure that no wait has thrown, its job or 0, and how many were skipped for it.
   std::exception_ptr failure_;
-  uint64_t failed_job_ = 0, later_failures_ = 0;
+  std::atomic<uint64_t> failed_job_{0};
+  uint64_t skipped_ = 0;
 };
 
 inline bool Ticket::is_done() const {

@@ -67,7 +67,9 @@ void wait_for_holds() {
   guard.unlock();
   for (const Ticket& ticket : tickets) ticket.wait_quietly();
   guard.lock();
-  for (const Ticket& ticket : std::exchange(holds(), {})) add_ticket(holds(), ticket);
+  for (const Ticket& ticket : std::exchange(holds(), {})) {
+    if (!ticket.is_done()) add_ticket(holds(), ticket);
+  }
   has_holds = !holds().empty();
   guard.unlock();
   for (const Ticket& ticket : tickets) ticket.wait();

@@ -24,12 +24,14 @@ void Storage::fail_without_value() const {
   }
 }
 
-void Storage::add_awaited(Tickets& tickets, Use use) {
-  if (!is_queued()) return;
+size_t Storage::add_awaited(Tickets& tickets, Use use) {
+  if (!is_queued()) return bytes_;
   const std::lock_guard guard(lock_);
   add_ticket(tickets, queued_->write);
-  if (use == Use::read) return;
-  for (const Ticket& ticket : queued_->reads) add_ticket(tickets, ticket);
+  for (const Ticket& ticket : queued_->reads) {
+    if (use == Use::write) add_ticket(tickets, ticket);
+  }
+  return queued_->is_done() ? bytes_ : 0;
 }
 
 void Storage::note_queued(Ticket ticket, Use use) {
@@ -47,8 +49,7 @@ void Storage::wait_for_tickets(Use use) {
   queued.write.wait();
   for (const Ticket& ticket : use == Use::write ? queued.reads : Tickets()) ticket.wait();
   guard.lock();
-  if (queued_->write.is_done() && std::ranges::all_of(queued_->reads, &Ticket::is_done))
-    is_queued_.store(false, std::memory_order_release);
+  if (queued_->is_done()) is_queued_.store(false, std::memory_order_release);
   guard.unlock();
   check_has_value();
 }

@@ -1,6 +1,7 @@
 // The memory that a tensor and its views share, and everything that can change or delay it.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <exception>
 #include <memory>
@@ -79,8 +80,9 @@ class Storage : public detail::RefCounted {
     if (failure_) fail_without_value();
   }
 
-  // For a job of a stream: what it must follow, its own ticket, and its failure to fill the storage.
-  void add_awaited(Tickets& tickets, Use use);
+  // For a job of a stream: what it must follow, its own ticket, and its failure to fill the storage. The
+  // first returns its size, unless another job holds it already.
+  size_t add_awaited(Tickets& tickets, Use use);
   void note_queued(Ticket ticket, Use use);
   void note_failure(std::exception_ptr failure) { failure_ = std::move(failure); }
   // For the block tracker.
@@ -117,6 +119,8 @@ class Storage : public detail::RefCounted {
   struct Queued {
     Ticket write;
     Tickets reads;
+
+    bool is_done() const { return write.is_done() && std::ranges::all_of(reads, &Ticket::is_done); }
   };
 
   bool is_queued() const { return is_queued_.load(std::memory_order_acquire); }

@@ -124,12 +124,14 @@ TEST(Streams, TheMostUrgentGoesFirstWhenThreadsAreShort) {
   EXPECT_EQ(order, (std::vector{-1, 0, 2}));
 }
 
-TEST(Streams, AFailureSurfacesOnceAndItsResultsHaveNoValue) {
+TEST(Streams, AFailureSurfacesOnceAndWhatFollowsItIsSkipped) {
   const Stream stream, other;
   Gate gate(stream);
   const Tensor bad = on(stream, [] { return pick(floats({1, 2}), 9); });
   const Tensor worse = on(other, [&] { return bad + 1.0; });
-  const Tensor good = on(stream, [] { return pick(floats({1, 2}), 1); });
+  const Tensor counter = floats({1});
+  on(stream, [&] { assign(counter, 5.0); });
+  const Tensor later = on(other, [&] { return counter + 1.0; });
   gate.open();
   try {
     stream.synchronize();
@@ -139,7 +141,9 @@ TEST(Streams, AFailureSurfacesOnceAndItsResultsHaveNoValue) {
   }
   stream.synchronize();
   EXPECT_THROW(other.synchronize(), Error);
-  EXPECT_EQ(good.item<float>(), 2);
+  EXPECT_EQ(counter.item<float>(), 1);  // As if the exception had left the caller's block.
+  EXPECT_THROW(later.item<float>(), Error);
+  EXPECT_EQ(on(stream, [] { return pick(floats({1, 2}), 1); }).item<float>(), 2);
   EXPECT_THROW(bad.item<float>(), Error);
   EXPECT_THROW(worse.item<float>(), Error);
 }

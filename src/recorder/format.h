@@ -117,6 +117,8 @@ enum class Key : uint32_t {
   cache_misses = 12,
   cache_references = 13,
   sequence = 14,  // Of a collective: its number in its group, from 1. Sends and receives are counted apart.
+  begins =
+      15,  // Of a collective: the event only marks its start, and a span with the same follows at its end.
 };
 
 // Settings. A later settings chunk adds to the earlier ones, and a repeated key replaces its value.

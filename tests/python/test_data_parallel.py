@@ -126,9 +126,24 @@ def test_the_profiler_names_a_slowed_rank(tmp_path):
     assert query(tmp_path, sql) == [(number,) for number in range(1, 8 + 3 * 12 + 1)]
 
 
+def test_a_capture_shows_where_a_job_hung(tmp_path):
+    code = """
+        f.barrier()
+        if rank == 1:
+            time.sleep(600)
+        signal.alarm(1)
+        f.all_reduce(ops.ones(3))
+    """
+    launch(2, rank_command(code), fails=True, before=[COMMAND, "record", "-o", tmp_path, "--"])
+    assert query(tmp_path, "SELECT rank, name FROM spans WHERE name LIKE 'unfinished%'") == [
+        (0, "unfinished all_reduce 2 of group 'mccl_world_group'")
+    ]
+    assert ("unfinished_collective", 1) in query(tmp_path, "SELECT code, count FROM warnings")
+
+
 def test_the_example_learns():
-    command = [sys.executable, ROOT / "examples/data_parallel.py", "--samples=1280", "--adasum"]
-    found = re.fullmatch(r"40 steps of [\d.]+ ms; test accuracy ([\d.]+)%\n", launch(2, command).stdout)
+    command = [sys.executable, ROOT / "examples/data_parallel.py", "--samples=3200", "--adasum"]
+    found = re.fullmatch(r"100 steps of [\d.]+ ms; test accuracy ([\d.]+)%\n", launch(2, command).stdout)
     assert float(found[1]) > 30
 
 

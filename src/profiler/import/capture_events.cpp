@@ -24,6 +24,9 @@ constexpr WarningKind kUnknownSite{
 constexpr WarningKind kUnknownKind{
     "unknown_event_kind", Severity::note,
     "Events of a kind that a later release added were left out; upgrade Glassine."};
+constexpr WarningKind kUnfinished{
+    "unfinished_collective", Severity::note,
+    "The recording ends inside a collective. If the job hung there, look for the ranks that lack this note."};
 
 // Turns ticks into time along the line through the first and last samples. Doubles hold only distances
 // from the first, which keeps every nanosecond for weeks.
@@ -155,6 +158,7 @@ class SeriesReader {
     for (size_t index = 0; index < files_.size(); ++index) read_file(index);
     reading_.warnings.raise(kUnpaired, files_.back()->path,
                             ranges_.add_spans(trace_.spans, first_ns_, last_ns_));
+    add_unfinished();
     link_to_ops();
     return marks_.steps();
   }
@@ -258,7 +262,11 @@ class SeriesReader {
 
   void add_kept_event(const Event& event, const CaptureSite& site, const Span& span) {
     const auto value = static_cast<int64_t>(event.value());
-    if (is_span(site.kind)) {
+    if (site.kind == SiteKind::collective && event.argument(Key::begins)) {
+      begun_[event.slot.wide] = {span, event.amount(Key::sequence)};
+      --trace_.events;
+    } else if (is_span(site.kind)) {
+      if (site.kind == SiteKind::collective) begun_.erase(event.slot.wide);
       add_span(event, span);
     } else if (site.kind == SiteKind::marker) {
       if (site.form != format::MarkerForm::range_end) marks_.add_work(span.start_ns, span.start_ns, false);
@@ -298,6 +306,21 @@ class SeriesReader {
       span.detail = trace_.details.intern(detail);
     }
     trace_.spans.push_back(span);
+  }
+
+  // As marks, since they have no duration to compare with other ranks'.
+  void add_unfinished() {
+    for (const auto& [ticks, collective] : begun_) {
+      const auto& [span, sequence] = collective;
+      const std::string name = fmt::format("{} {} of group '{}'", trace_.strings[span.name], sequence,
+                                           trace_.strings[trace_.details.get(span.detail, Field::group)]);
+      reading_.warnings.raise(kUnfinished, fmt::format("{}, in {}", files_.back()->path, name));
+      Span mark = span;
+      mark.name = reading_.intern("unfinished " + name);
+      mark.role = Role::instant;
+      mark.kind = {};
+      trace_.spans.push_back(mark);
+    }
   }
 
   ArgumentsId counts_of(const Event& event) {
@@ -357,7 +380,8 @@ class SeriesReader {
   CaptureSites sites_;
   StepMarks marks_;
   MarkedRanges ranges_;
-  std::unordered_map<uint32_t, uint32_t> tracks_;  // By thread id.
+  std::unordered_map<uint32_t, uint32_t> tracks_;       // By thread id.
+  std::map<uint64_t, std::pair<Span, int64_t>> begun_;  // Collectives with their numbers, by their starts.
   std::vector<OpStart> ops_, forwards_, computed_;
   int64_t first_ns_ = INT64_MIN, last_ns_ = INT64_MIN;  // Events before the first are not kept.
   Place place_;                                         // These two are of the file that is being read.

@@ -59,7 +59,7 @@ class Collective final : public kernel::Routine {
       fail(ErrorKind::state,
            fmt::format("{}: group '{}' has been destroyed; create it again", name(), group_.name));
     const int64_t sequence = ++(is_message() ? group_.messages : group_.collectives);
-    const Recorded recorded{*this, sequence};
+    const Recorded recorded(*this, sequence);
     if (is_message()) return pass_message(line, addresses);
     if (group_.size() == 1) {
       for (size_t i = 0; i < bytes_.size(); ++i)
@@ -81,18 +81,30 @@ class Collective final : public kernel::Routine {
 
  private:
   // The span includes the wait for other ranks, by which the slowest is told.
-  struct Recorded {
-    const Collective& collective;
-    int64_t sequence;
-    uint64_t start = recorder::enabled(recorder::Feature::kernels) ? recorder::now() : 0;
-
-    ~Recorded() {
-      if (start == 0) return;
-      const uint64_t end = recorder::now(), op = recorder::whereabouts.op;
-      const std::array arguments{recorder::argument(recorder::Key::sequence, sequence),
-                                 recorder::argument(recorder::Key::op, op)};
-      recorder::record_span(collective.site(), start, end, std::span(arguments).first(op != 0 ? 2 : 1));
+  class Recorded {
+   public:
+    Recorded(const Collective& collective, int64_t sequence)
+        : sequence_(recorder::argument(recorder::Key::sequence, sequence)) {
+      if (!recorder::enabled(recorder::Feature::kernels)) return;
+      site_ = collective.site();
+      start_ = recorder::now();
+      // All that a capture will show if this one never ends.
+      recorder::record_span(site_, start_, start_,
+                            std::array{sequence_, recorder::argument(recorder::Key::begins, 1)});
     }
+    ~Recorded() {
+      if (start_ == 0) return;
+      const uint64_t op = recorder::whereabouts.op;
+      const std::array arguments{sequence_, recorder::argument(recorder::Key::op, op)};
+      recorder::record_span(site_, start_, recorder::now(), std::span(arguments).first(op != 0 ? 2 : 1));
+    }
+    Recorded(const Recorded&) = delete;
+    Recorded& operator=(const Recorded&) = delete;
+
+   private:
+    recorder::Argument sequence_;
+    recorder::SiteId site_{};
+    uint64_t start_ = 0;
   };
 
   std::string_view name() const { return kExchangeNames[static_cast<size_t>(exchange_)]; }

@@ -52,7 +52,8 @@ void bind_memory(nb::module_& module) {
       });
 
   nb::class_<PluggableAllocator>(module, "PluggableAllocator")
-      .def_static("load", &PluggableAllocator::load)
+      .def_static("load", &PluggableAllocator::load,
+                  nb::sig("def load(library: Any, alloc_name: str, free_name: str, /) -> PluggableAllocator"))
       .def_prop_ro("alloc",
                    [](const PluggableAllocator& self) { return std::bit_cast<uintptr_t>(self.alloc); })
       .def_prop_ro("free",

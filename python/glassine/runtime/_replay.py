@@ -7,6 +7,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterator
+from decimal import Decimal
 
 from .. import _core
 from .._errors import bad_argument
@@ -17,10 +18,11 @@ _NEVER = 2**63 - 1
 
 
 def _whole_number(text: str) -> int:
-    """0 for what is none. A spreadsheet rounds the end of a block that is never freed."""
-    if re.fullmatch(r"[0-9]{1,19}([.,]0*)?", text):
-        return min(int(re.split("[.,]", text)[0]), _NEVER)
-    return _NEVER if re.fullmatch(r"9[.,]22[0-9]*[eE]\+?18", text) else 0
+    """0 for what is none. A spreadsheet writes large ones with an exponent."""
+    if not re.fullmatch(r"[0-9]{1,19}([.,]0{0,2}|([.,][0-9]{1,19})?[eE]\+?[0-9]{1,2})?", text):
+        return 0
+    number = Decimal(text.replace(",", "."))
+    return min(int(number), _NEVER) if number == int(number) else 0
 
 
 def _rows(path: str) -> Iterator[tuple[int, list[str]]]:

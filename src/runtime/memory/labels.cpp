@@ -75,7 +75,7 @@ std::string list_largest_blocks(size_t allocated) {
     line = {line.bytes + bytes, line.count + 1};
   }
   std::vector<std::pair<std::string, Line>> lines(by_text.begin(), by_text.end());
-  std::ranges::stable_sort(lines, std::greater(), [](const auto& entry) { return entry.second.bytes; });
+  std::ranges::sort(lines, std::greater(), [](const auto& entry) { return entry.second.bytes; });
   if (lines.size() > kMostListed) lines.resize(kMostListed);
   if (lines.empty()) return {};
 

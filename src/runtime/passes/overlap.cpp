@@ -47,7 +47,7 @@ Graph start_buckets_early(Graph graph) {
   const std::vector<NodeId> places = places_for(graph);
   std::vector<NodeId> order(places.size()), moved(places.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](NodeId id) { return places[id]; });
+  std::ranges::sort(order, {}, [&](NodeId id) { return std::pair(places[id], id); });
   for (NodeId id = 0; id < std::ssize(order); ++id) moved[order[id]] = id;
   std::vector<Node> nodes;
   nodes.reserve(order.size());

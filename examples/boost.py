@@ -90,12 +90,16 @@ def trained(feature: str, train: dataset.Dataset, epochs: int) -> gs.Model:
     return model
 
 
-def seconds_per_step(model: gs.Model, batch: list[gs.Tensor]) -> float:
-    step = model.train_network.set_train()
-    start = time.perf_counter()
+def timed_round(models: list[gs.Model], batch: list[gs.Tensor]) -> list[float]:
+    """The mean seconds of each one's step. They take turns, so that a busy machine slows all alike."""
+    steps = [model.train_network.set_train() for model in models]
+    seconds = [0.0] * len(steps)
     for _ in range(ROUND):
-        step(*batch)
-    return (time.perf_counter() - start) / ROUND
+        for i, step in enumerate(steps):
+            start = time.perf_counter()
+            step(*batch)
+            seconds[i] += (time.perf_counter() - start) / ROUND
+    return seconds
 
 
 def main() -> None:
@@ -118,11 +122,14 @@ def main() -> None:
             sys.exit(f"{error}\nInstall Debian's dataset-fashion-mnist, or pass --data DIR.")
         model = models[feature] = trained(feature, train, args.epochs)
         print(f"{feature:<18} test accuracy {model.eval(test)['accuracy']:.2%}", flush=True)
-    # In turns, so that a busy moment of the machine slows all alike.
     batch = next(iter(train))
-    rounds = [[seconds_per_step(model, batch) for model in models.values()] for _ in range(args.rounds)]
+    rounds = [timed_round(list(models.values()), batch) for _ in range(args.rounds)]
     for feature, seconds in zip(models, zip(*rounds, strict=True), strict=False):
-        print(f"{feature:<18} {statistics.median(seconds) * 1e3:.2f} ms a step")
+        shares = [own / whole[0] for own, whole in zip(seconds, rounds, strict=True)]
+        print(
+            f"{feature:<18} {statistics.median(seconds) * 1e3:.2f} ms a step, "
+            f"{min(shares):.0%} to {max(shares):.0%} of the first one's"
+        )
 
 
 if __name__ == "__main__":

@@ -18,6 +18,7 @@ import numpy as np
 import analysis
 import compiling
 import diagnosis
+import footprint
 import glassine as gs
 import model_rows
 import ranks
@@ -133,6 +134,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "ranks": ranks.rows,
     **compiling.BENCHMARKS,
     "tile": tile.rows,
+    "footprint": footprint.rows,
     "coverage": coverage,
     "span": span,
     "recording": recording.rows,

@@ -153,7 +153,16 @@ def test_kernels_split_between_threads(count):
 
 @pytest.mark.parametrize("count", [1, 2, 3])
 @pytest.mark.parametrize(
-    ("left", "right"), [((130, 257), (257, 99)), ((5, 1, 64, 70), (3, 70, 81)), ((2, 300, 90), (2, 90, 1))]
+    ("left", "right"),
+    [
+        ((130, 257), (257, 99)),
+        ((5, 1, 64, 70), (3, 70, 81)),
+        ((2, 300, 90), (2, 90, 1)),
+        # Rows that lie a multiple of 1 KiB apart take another route, in either factor or both.
+        ((256, 300), (300, 37)),
+        ((301, 129), (129, 128)),
+        ((256, 128), (128, 512)),
+    ],
 )
 def test_matrix_products_in_every_layout(count, left, right):
     rng = np.random.default_rng(0)

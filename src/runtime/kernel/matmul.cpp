@@ -11,6 +11,7 @@
 #include "runtime/kernel/launch.h"
 #include "runtime/kernel/onednn.h"
 #include "runtime/kernel/row_products.h"
+#include "runtime/kernel/spaced_product.h"
 #include "runtime/memory/allocator.h"
 #include "runtime/process/threads.h"
 
@@ -218,6 +219,7 @@ class RowTimesWeight final : public Routine {
 };
 
 std::unique_ptr<const Routine> bind_product(Arrays operands, const Shape& attributes) {
+  if (std::unique_ptr<const Routine> spaced = bind_spaced_product(operands)) return spaced;
   return (RowTimesWeight::accepts(operands) ? bind_as<RowTimesWeight> : bind_as<Matmul>)(operands,
                                                                                          attributes);
 }

@@ -175,6 +175,22 @@ def test_adasum_gives_the_worked_numbers():
         np.testing.assert_allclose(result, [[1, 1], [1, 2], [1.25, 0.75], [2.24, 2.92], [5, -7]], rtol=1e-6)
 
 
+def test_adasum_says_when_the_ranks_make_no_servers():
+    code = """
+        import warnings
+
+        gs.set_auto_parallel_context(parallel_mode="data_parallel")
+        net = nn.Dense(3, 1)
+        boost.AutoBoost("O2")
+        with warnings.catch_warnings(record=True) as caught:
+            step = boost.BoostTrainOneStepCell(net, nn.SGD(net.trainable_params()))
+        say([step.enable_adasum, str(caught[0].message)])
+    """
+    for is_on, message in said(2, ADASUM, code):
+        assert not is_on
+        assert re.match("AdaSum is off: 2 ranks .* device_number=8", message)
+
+
 def test_adasum_on_four_ranks_equals_its_formula_applied_serially():
     code = """
         shapes = [(5, 3), (), (1, 7), (2,), (33, 2, 3)]

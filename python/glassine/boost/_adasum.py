@@ -1,5 +1,6 @@
 """Adaptive summation of what several servers have learned."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 
 from .. import _core, communication, nn, ops
@@ -46,9 +47,15 @@ class AdaSum(nn.Cell):
 
 def adasum_between_servers(device_number: int, weights: Sequence[Tensor]) -> tuple[AdaSum, nn.Cell] | None:
     """With the reducer for within a server. None unless the servers are a power of two above 1."""
-    rank = communication.get_rank()
-    servers, rest = divmod(communication.get_group_size(), device_number)
+    rank, ranks = communication.get_rank(), communication.get_group_size()
+    servers, rest = divmod(ranks, device_number)
     if rest or servers < 2 or servers.bit_count() != 1:
+        if ranks > 1:
+            warnings.warn(
+                f"AdaSum is off: {ranks} ranks are not 2, 4, 8 or more servers of device_number="
+                f"{device_number} ranks. Set that to the ranks on one server, or turn 'adasum' off",
+                stacklevel=3,
+            )
         return None
     adasum = AdaSum(rank, device_number, servers, weights)
     return adasum, nn.DistributedGradReducer(weights, group=adasum._native.server)

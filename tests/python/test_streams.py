@@ -9,6 +9,7 @@ import pytest
 
 import glassine as gs
 from glassine import nn, ops, runtime
+from glassine.communication.comm_func import CommHandle
 from glassine.runtime import Event, Stream, StreamCtx
 from support import python_command, run_python
 
@@ -47,6 +48,8 @@ def test_the_current_stream_nests_and_belongs_to_a_thread():
         lambda: Event().wait(0),
         lambda: Event(True).elapsed_time(None),
         lambda: StreamCtx(0),
+        lambda: CommHandle(0),
+        lambda: CommHandle(exec_sync=1),
         lambda: runtime.set_cur_stream(None),
         lambda: runtime.dispatch_threads_num(1.0),
         lambda: runtime.set_cpu_affinity(1),
@@ -124,7 +127,7 @@ def test_shared_memory_is_never_touched_after_the_call(tmp_path):
     assert (gs.load_checkpoint(tmp_path / "a.ckpt")["late"] == 512).all()
 
 
-@pytest.mark.parametrize("wait", ["stream", "event", "all", "tensor"])
+@pytest.mark.parametrize("wait", ["stream", "event", "all", "handle", "tensor"])
 def test_an_error_surfaces_at_the_next_wait_with_its_line(wait, mode):
     stream, pick = Stream(), mode(lambda x, i: ops.gather(x, i, 0))
     with StreamCtx(stream):
@@ -133,6 +136,7 @@ def test_an_error_surfaces_at_the_next_wait_with_its_line(wait, mode):
         "stream": stream.synchronize,
         "event": stream.record_event().synchronize,
         "all": runtime.synchronize,
+        "handle": CommHandle(CommHandle(exec_sync=True)).wait,
     }
     with pytest.raises(IndexError, match=rf"got 7.*test_streams\.py:\d+.*on stream {stream.id}"):
         waits.get(wait, bad.tolist)()

@@ -27,13 +27,29 @@ class ReduceOp:
 
 
 class CommHandle:
-    """Stands for a call that may not be done."""
+    """Stands for a call that may not be done.
 
+    One made by hand waits for `handle`, if given, and with `exec_sync` for every stream too.
+    """
+
+    def __init__(self, handle: "CommHandle | None" = None, exec_sync: bool = False) -> None:
+        self.handle = handle if handle is None else instance("CommHandle", "handle", handle, CommHandle)
+        self.exec_sync = instance("CommHandle", "exec_sync", exec_sync, bool)
+
+    def wait(self) -> None:
+        """Returns once the call is done, and raises its error if it failed."""
+        if self.handle is not None:
+            self.handle.wait()
+        if self.exec_sync:
+            runtime.synchronize()
+
+
+class _Pending(CommHandle):
     def __init__(self, finish: Callable[[], None]) -> None:
+        super().__init__()
         self._finish = finish
 
     def wait(self) -> None:
-        """Returns once it is, and raises its error if it failed."""
         self._finish()
 
 
@@ -57,7 +73,7 @@ def _started(op: str, async_op: bool, call: Callable[[], Any]) -> tuple[Any, Com
     stream = runtime.communication_stream()
     with runtime.StreamCtx(stream):
         result = call()
-    return result, CommHandle(lambda: Job.wait_for(result[0] if isinstance(result, tuple) else result))
+    return result, _Pending(lambda: Job.wait_for(result[0] if isinstance(result, tuple) else result))
 
 
 def all_reduce(
@@ -201,7 +217,7 @@ def irecv(tensor: Tensor, src: int = 0, group: str = WORLD, tag: int = 0) -> tup
     blank = math.nan if _tensor("irecv", tensor).is_floating_point() else 0
     result = _core.full(tensor.shape, blank, dtype=tensor.dtype)
     _awaited.setdefault(channel, []).append(result)
-    return result, CommHandle(lambda: _fill_awaited(channel, result))
+    return result, _Pending(lambda: _fill_awaited(channel, result))
 
 
 class P2POp:

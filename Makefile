@@ -38,8 +38,8 @@ peers: build ## Tests against PyTorch, JAX, MindSpore and msprof-analyze, which 
 	@scripts/peers.sh torch mindspore analysers
 	.peers/torch/bin/python -m pytest -q tests/peers
 
-bench: build ## Measures against the peers; ONLY=name runs one row
-	@scripts/peers.sh torch analysers
+bench: build ## Measures against the peers; ONLY="name ..." runs some rows
+	@scripts/peers.sh torch mindspore analysers
 	$(BIN)/python benchmarks/run.py $(if $(ONLY),--only $(ONLY))
 
 clean: ## Removes all that the other targets made

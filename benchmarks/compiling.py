@@ -14,7 +14,8 @@ from unittest import mock
 import numpy as np
 
 import glassine as gs
-import models
+import workloads
+from contenders.with_glassine import step_of
 from glassine import mint, nn, ops
 from workers import THREAD_COUNTS, Row, Worker, verdict
 
@@ -36,7 +37,7 @@ def first_step() -> Iterator[Row]:
                     if name == "glassine-warm":
                         later.append(worker.time_round())
                 times.append(report["first_seconds"])
-                losses.append(report["losses"])
+                losses.append(report["results"])
             np.testing.assert_allclose(losses, [losses[-1]] * 3, 2e-3)
     cold, warm, jax = map(statistics.median, seconds.values())
     for name, ours, parts in (("cold cache", cold, 4), ("warm cache", warm, 20)):
@@ -56,12 +57,12 @@ def timed(function: Callable[..., Any], *args: Any) -> float:
 def changing_sizes() -> Iterator[Row]:
     """The dynamic step is timed at its first and second call with each size, the static at its second."""
     rng = np.random.default_rng(0)
-    pairs = [(sequences, length) for sequences in range(1, 17) for length in range(32, models.LENGTH + 1)]
-    dynamic = gs.jit(models.glassine_step("gpt"))
-    static = gs.jit(models.glassine_step("gpt"), jit_level="O2")
+    pairs = [(sequences, length) for sequences in range(1, 17) for length in range(32, workloads.LENGTH + 1)]
+    dynamic = gs.jit(step_of(workloads.gpt()))
+    static = gs.jit(step_of(workloads.gpt()), jit_level="O2")
     times = []
     for number in rng.choice(len(pairs), SIZE_COUNT, replace=False):
-        x, y = (gs.Tensor(rng.integers(0, models.VOCABULARY, pairs[number])) for _ in range(2))
+        x, y = (gs.Tensor(rng.integers(0, workloads.VOCABULARY, pairs[number])) for _ in range(2))
         # The dynamic step goes first, so that it does not find oneDNN's primitives made.
         times.append([timed(step, x, y.reshape(-1)) for step in (dynamic, dynamic, static, static)])
     new, again, _, fixed = np.sum(times, 0)
@@ -129,14 +130,14 @@ def compared(label: str, contenders: Mapping[str, Callable[[], Any]], rounds: in
 
 
 def options() -> Iterator[Row]:
-    x, y = map(gs.Tensor, models.workload("gpt")[1][0])
+    x, y = map(gs.Tensor, workloads.gpt().batches[0])
     settings: dict[str, dict[str, Any]] = {
         "O1": {},
         "no epilogues": {"disable_passes": ["epilogue"]},
         "fusion alone": {"disable_passes": ["fold", "simplify", "cse", "layout", "epilogue"]},
         "O0": {"jit_level": "O0"},
     }
-    steps = {name: gs.jit(models.glassine_step("gpt"), **own) for name, own in settings.items()}
+    steps = {name: gs.jit(step_of(workloads.gpt()), **own) for name, own in settings.items()}
     yield from compared("gpt", {name: functools.partial(step, x, y) for name, step in steps.items()})
 
     layers = nn.SequentialCell([nn.Dense(32, 32, activation="relu") for _ in range(32)])

@@ -33,7 +33,7 @@ BATCHES = [
 Contender = tuple[str, Callable[..., Any], list[tuple[Any, Any]]]
 
 
-def glassine(compiled: bool) -> Contender:
+def glassine(capture_mode: str | None) -> Contender:
     import glassine as gs
     from glassine import mint, nn
 
@@ -53,7 +53,7 @@ def glassine(compiled: bool) -> Contender:
 
     return (
         gs.__version__,
-        gs.jit(step) if compiled else step,
+        gs.jit(step, capture_mode=capture_mode) if capture_mode else step,
         [(gs.Tensor(x), gs.Tensor(y)) for x, y in BATCHES],
     )
 
@@ -61,6 +61,7 @@ def glassine(compiled: bool) -> Contender:
 def pytorch(compiled: bool) -> Contender:
     import torch
 
+    torch.set_flush_denormal(True)  # The moments of dead units decay into them.
     torch.set_num_threads(THREADS)
     first, second, third = (torch.nn.Linear(a, b) for a, b in itertools.pairwise(SIZES))
     net = torch.nn.Sequential(first, torch.nn.ReLU(), second, torch.nn.ReLU(), third)
@@ -126,28 +127,37 @@ def jax_jit() -> Contender:
     return jax.__version__, step, [(jnp.array(x), jnp.array(y)) for x, y in BATCHES]
 
 
-def limit() -> Contender:
-    """No model, but the product of 1024-square matrices whose rate bounds a step."""
-    import glassine as gs
+def mindspore_graph() -> Contender:
+    import mindspore as ms
+    from mindspore import nn
 
-    gs.runtime.set_num_threads(THREADS)
-    return gs.__version__, lambda a, b: (a @ b)[0, 0], [(gs.ops.rand(1024, 1024), gs.ops.rand(1024, 1024))]
+    from contenders import with_mindspore
+
+    with_mindspore.start()
+    first, second, third = (
+        nn.Dense(w.shape[1], w.shape[0], ms.Tensor(w), ms.Tensor(b))
+        for w, b in zip(WEIGHTS[::2], WEIGHTS[1::2], strict=True)
+    )
+    net = nn.SequentialCell(first, nn.ReLU(), second, nn.ReLU(), third)
+    step = with_mindspore.training_step(nn.WithLossCell(net, nn.SoftmaxCrossEntropyWithLogits(True, "mean")))
+    return ms.__version__, step, [(ms.Tensor(x), with_mindspore.convert(y)) for x, y in BATCHES]
 
 
 CONTENDERS: dict[str, Callable[[], Contender]] = {
-    "glassine-jit": lambda: glassine(compiled=True),
-    "glassine-eager": lambda: glassine(compiled=False),
+    "glassine-jit": lambda: glassine("ast"),
+    "glassine-trace": lambda: glassine("trace"),
+    "glassine-eager": lambda: glassine(None),
     "pytorch-eager": lambda: pytorch(compiled=False),
     "pytorch-compile": lambda: pytorch(compiled=True),
     "jax-jit": jax_jit,
-    "limit": limit,
+    "mindspore-graph": mindspore_graph,
 }
 
 
 def main() -> None:
     version, step, batches = CONTENDERS[sys.argv[1]]()
     losses = [float(step(*batch)) for batch in itertools.islice(itertools.cycle(batches), CHECKED_STEPS)]
-    print(json.dumps({"version": version, "losses": losses}), flush=True)
+    print(json.dumps({"version": version, "results": losses}), flush=True)
     for _ in sys.stdin:
         steps, start = 0, time.perf_counter()
         while time.perf_counter() - start < ROUND_SECONDS:

@@ -15,6 +15,8 @@ from typing import Any
 import numpy as np
 
 import models
+import workloads
+from contenders import cycling
 from workers import PROCESSORS, ROOT, Row, Worker, verdict
 
 ROUNDS, STEPS = 11, 3
@@ -23,18 +25,19 @@ Contender = tuple[str, Callable[[], float], Callable[[int], int]]
 
 
 def batches_of(rank: int) -> list[tuple[Any, Any]]:
-    batches = models.workload("gpt")[1]
+    batches = workloads.gpt().batches
     return batches[rank:] + batches[:rank]
 
 
 def glassine(rank: int, variant: str) -> Contender:
     import glassine as gs
+    from contenders.with_glassine import step_of
 
     gs.communication.init()
-    step = gs.jit(models.glassine_step("gpt", variant))
+    step = gs.jit(step_of(workloads.gpt(), variant))
     return (
         gs.__version__,
-        models.cycling(step, batches_of(rank), gs.Tensor),
+        cycling(step, batches_of(rank), gs.Tensor),
         lambda number: int(gs.communication.comm_func.broadcast(gs.Tensor(number))),
     )
 
@@ -43,34 +46,25 @@ def pytorch(rank: int, variant: str) -> Contender:
     os.environ.update(GLOO_SOCKET_IFNAME="lo", TORCH_CPP_LOG_LEVEL="ERROR")
     import torch
 
+    from contenders.with_pytorch import Model, training_step
+
     torch.set_num_threads(1)
     torch.distributed.init_process_group("gloo", "tcp://127.0.0.1:29500", rank=rank, world_size=2)
-    weights = {name: torch.nn.Parameter(torch.tensor(x)) for name, x in models.workload("gpt")[0].items()}
-    module = torch.nn.Module()
-    module.weights = torch.nn.ParameterList(weights.values())
-    module.forward = lambda x: models.logits_of("gpt", torch.nn.functional, weights, {}, x)
-    model = torch.nn.parallel.DistributedDataParallel(module, gradient_as_bucket_view=True)
-    optimizer = torch.optim.AdamW(model.parameters(), fused=True)
-
-    def step(x: Any, y: Any) -> Any:
-        optimizer.zero_grad()
-        loss = torch.nn.functional.cross_entropy(model(x), y)
-        loss.backward()
-        optimizer.step()
-        return loss.detach()
+    model = torch.nn.parallel.DistributedDataParallel(Model(workloads.gpt()), gradient_as_bucket_view=True)
+    step = training_step(model)
 
     def share(number: int) -> int:
         torch.distributed.broadcast(shared := torch.tensor([number]), 0)
         return int(shared)
 
-    return torch.__version__, models.cycling(step, batches_of(rank), torch.tensor), share
+    return torch.__version__, cycling(step, batches_of(rank), torch.tensor), share
 
 
 def serve() -> None:
     rank, (family, _, variant) = int(os.environ["OMPI_COMM_WORLD_RANK"]), sys.argv[1].partition("-")
     os.sched_setaffinity(0, [PROCESSORS[rank]])
     version, step, share = {"glassine": glassine, "pytorch": pytorch}[family](rank, variant)
-    answer = json.dumps({"version": version, "losses": [step() for _ in range(models.CHECKED_STEPS)]})
+    answer = json.dumps({"version": version, "results": [step() for _ in range(models.CHECKED_STEPS)]})
     while True:
         if rank == 0:
             print(answer, flush=True)
@@ -97,7 +91,7 @@ def rows() -> Iterator[Row]:
             name: Worker(name, 1, stack, ("models.py", "gpt")) for name in dict.fromkeys(pairs.values())
         }
         workers |= {name: Worker(name, 2, stack, ("ranks.py",), launcher) for name in pairs}
-        ours, theirs = (workers[name].report["losses"] for name in ("glassine-ranks", "pytorch-ddp"))
+        ours, theirs = (workers[name].report["results"] for name in ("glassine-ranks", "pytorch-ddp"))
         np.testing.assert_allclose(ours, theirs, atol=1e-4, err_msg="our ranks differ from PyTorch's")
         rounds = [{name: worker.time_round() for name, worker in workers.items()} for _ in range(ROUNDS + 1)]
     for name, worker in workers.items():

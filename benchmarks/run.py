@@ -4,6 +4,7 @@ import argparse
 import csv
 import itertools
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -12,6 +13,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 
@@ -31,19 +33,28 @@ COMMAND = str(ROOT / ".venv/bin/glassine")
 # Many short ones, so that a noisy machine's slow spells fall on all contenders alike.
 ROUNDS = 41
 SPAN_ROUNDS = 11  # Each writes some 50 MB of events.
+AVX2_ONLY = {
+    "GLASSINE_ISA": "avx2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "DNNL_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+}
 
 
 def mlp_label(threads: int) -> str:
-    return f"mlp, {threads} thread{'s' * (threads > 1)}"
+    return model_rows.label("mlp", threads)
 
 
 def mlp_rows(threads: int) -> Iterator[Row]:
     with ExitStack() as stack:
-        workers = {name: Worker(name, threads, stack) for name in CONTENDERS}
+        workers = {name: Worker(name, threads, stack) for name in (*CONTENDERS, "limit")}
         for name in workers.keys() - {"limit"}:
+            steps = 3 if name.startswith("mindspore") else None  # Its optimizer differs a little.
             np.testing.assert_allclose(
-                workers[name].report["losses"],
-                workers["pytorch-eager"].report["losses"],
+                workers[name].report["results"][:steps],
+                workers["pytorch-eager"].report["results"][:steps],
                 atol=1e-4,
                 err_msg=f"{name} computes other losses than PyTorch",
             )
@@ -56,12 +67,12 @@ def mlp_rows(threads: int) -> Iterator[Row]:
     flops = 2 * BATCH * (3 * sum(a * b for a, b in itertools.pairwise(SIZES)) - SIZES[0] * SIZES[1])
     rate = 2 * 1024**3 / seconds.pop("limit")
     fastest_peer = min(value for name, value in seconds.items() if not name.startswith("glassine"))
-    lead = fastest_peer / seconds["glassine-jit"]
+    leads = {name: fastest_peer / seconds[name] for name in ("glassine-jit", "glassine-trace")}
     eager_lead = seconds["pytorch-eager"] / seconds["glassine-eager"]
     notes = {
-        "glassine-jit": f"{lead:.2f} x the fastest peer; {verdict(lead >= 2, '2 x')}",
-        "glassine-eager": f"{eager_lead:.2f} x PyTorch eager; {verdict(eager_lead >= 1, '1 x')}",
+        name: f"{lead:.2f} x the fastest peer; {verdict(lead >= 2, '2 x')}" for name, lead in leads.items()
     }
+    notes["glassine-eager"] = f"{eager_lead:.2f} x PyTorch eager; {verdict(eager_lead >= 1, '1 x')}"
     label = mlp_label(threads)
     for name, value in seconds.items():
         note = notes.get(name, f"version {workers[name].report['version']}")
@@ -128,6 +139,15 @@ def span() -> Iterator[Row]:
     yield "span", "two clock reads", f"{clock:.1f} ns", ""
 
 
+def held_to_avx2() -> Iterator[Row]:
+    """The models once more, with every contender told to use no later instructions."""
+    if gs.runtime.instruction_set() != "avx512":
+        return
+    with mock.patch.dict(os.environ, AVX2_ONLY):
+        for rows in (mlp, *model_rows.TIMED.values()):
+            yield from ((f"{label}, AVX2", *rest) for label, *rest in rows())
+
+
 BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "mlp": mlp,
     **model_rows.BENCHMARKS,
@@ -140,19 +160,20 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "recording": recording.rows,
     "analysis": analysis.rows,
     **diagnosis.BENCHMARKS,
+    "avx2": held_to_avx2,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=BENCHMARKS)
-    only = parser.parse_args().only
+    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=BENCHMARKS, metavar="ROW")
+    names = parser.parse_args().only
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     processor = model[1] if model else "Unknown processor"
     print(f"{processor}, {gs.runtime.instruction_set()}; medians of alternating rounds\n")
-    for name in [only] if only else BENCHMARKS:
+    for name in names:
         for label, contender, figure, note in BENCHMARKS[name]():
-            print(f"{label:<18}{contender:<20}{figure:>9}  {note}".rstrip(), flush=True)
+            print(f"{label:<26}{contender:<20}{figure:>9}  {note}".rstrip(), flush=True)
 
 
 if __name__ == "__main__":

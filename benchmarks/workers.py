@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PEERS_PYTHON = ROOT / ".peers/torch/bin/python"
+PRODUCT_LIMIT = ROOT / "build/bin/glassine_bench_product_limit"
 PROCESSORS = sorted(os.sched_getaffinity(0))
 THREAD_COUNTS = (1, 2)[: len(PROCESSORS)]
 # PyTorch's idle threads spin for up to 0.2 s, which would slow the next contender.
@@ -35,17 +36,19 @@ class Worker:
         launcher: tuple[str, ...] = (),
     ) -> None:
         self.name = name
-        python = (
-            PEERS_PYTHON
-            if name.startswith(("pytorch", "jax")) or "decode" in script
-            else Path(sys.executable)
-        )
+        python = Path(sys.executable)
+        if name.startswith(("pytorch", "jax")) or "decode" in script:
+            python = PEERS_PYTHON
+        if name.startswith("mindspore"):
+            python = ROOT / ".peers/mindspore/bin/python"
+        command = [*launcher, python, ROOT / "benchmarks" / script[0], *script[1:], name]
         self.process = stack.enter_context(
             subprocess.Popen(
-                [*launcher, python, ROOT / "benchmarks" / script[0], *script[1:], name],
+                [PRODUCT_LIMIT] if name == "limit" else command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,
+                env={"GLOG_v": "3"} | os.environ,  # MindSpore's warnings.
                 preexec_fn=held_to(threads),
             )
         )
@@ -60,7 +63,7 @@ class Worker:
     def time_round(self) -> float:
         print(file=self.process.stdin, flush=True)
         seconds = float(self._answer())
-        time.sleep(SETTLE_SECONDS if self.name.startswith("pytorch") else SETTLE_SECONDS / 10)
+        time.sleep(SETTLE_SECONDS if self.name.startswith(("pytorch", "mindspore")) else SETTLE_SECONDS / 10)
         return seconds
 
 

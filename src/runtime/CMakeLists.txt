@@ -35,6 +35,10 @@ if(HAS_GOLD)
 endif()
 
 set_source_files_properties(profiling/peak_loops.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=fast)
+set_source_files_properties(kernel/product/micro_avx2.cpp PROPERTIES
+  COMPILE_OPTIONS "-mavx2;-mfma;-ffp-contract=fast")
+set_source_files_properties(kernel/product/micro_avx512.cpp PROPERTIES
+  COMPILE_OPTIONS "-mavx512f;-mavx512dq;-mavx512vl;-mfma;-ffp-contract=fast")
 
 # Kernels on disk are valid only for the generator that made them.
 file(GLOB generator CONFIGURE_DEPENDS kernel/emit* kernel/codegen.cpp kernel/ir.*)

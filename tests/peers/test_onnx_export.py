@@ -1,5 +1,6 @@
 """Our exported files in ONNX's checker and in ONNX Runtime."""
 
+import importlib
 import os
 import runpy
 
@@ -16,7 +17,6 @@ from support import ROOT
 from test_ops import FLOATS_ONLY, RECORDS, inputs_for, samples_of
 
 onnxruntime.set_default_logger_severity(4)
-BENCHMARK = runpy.run_path(str(ROOT / "benchmarks/models.py"))
 
 
 def in_onnx_runtime(path):
@@ -44,18 +44,12 @@ def mlp():
 
 
 def benchmarked(row):
-    weights = {name: gs.Parameter(value, name) for name, value in BENCHMARK["workload"](row)[0].items()}
-    statistics, logits_of = BENCHMARK["new_statistics"](mint), BENCHMARK["logits_of"]
-
-    def model(x):
-        if row == "cnn":
-            return logits_of(row, mint.nn.functional, weights, statistics, x)
-        # The benchmark has one size, which it keeps in globals.
-        logits_of.__globals__.update(SEQUENCES=len(x), LENGTH=x.shape[1])
-        own = weights | {"positions": weights["positions"][: x.shape[1]]}
-        return logits_of(row, mint.nn.functional, own, statistics, x)
-
-    return model
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(ROOT / "benchmarks")
+        ours = importlib.import_module("contenders.with_glassine")
+    workload = ours.WORKLOADS[row]()
+    functions, weights = ours.Functions(), ours.tensors_of(workload)
+    return lambda x: workload.forward(functions, weights, x)
 
 
 def resnet18():

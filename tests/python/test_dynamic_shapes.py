@@ -2,7 +2,6 @@
 
 import copy
 import pickle
-import sys
 
 import numpy as np
 import pytest
@@ -71,11 +70,11 @@ def test_a_growing_cache_is_decoded_by_few_graphs():
 @pytest.mark.parametrize("is_declared", [False, True])
 def test_gpt_trains_on_many_sizes_with_three_graphs(monkeypatch, is_declared):
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    models = __import__("models")
-    monkeypatch.delitem(sys.modules, "models")
-    for name, value in {"WIDTH": 16, "BLOCKS": 2, "VOCABULARY": 11, "LENGTH": 24}.items():
-        monkeypatch.setattr(models, name, value)
-    eager, compiled = models.glassine_step("gpt"), gs.jit(models.glassine_step("gpt"))
+    from contenders.with_glassine import step_of
+    from workloads import gpt
+
+    workload = gpt(width=16, blocks=2, vocabulary=11, length=24)
+    eager, compiled = step_of(workload), gs.jit(step_of(workload))
     if is_declared:
         tokens, labels = Tensor(shape=(None, None), dtype=gs.int64), Tensor(shape=(None,), dtype=gs.int64)
         compiled = gs.enable_dynamic(x=tokens, y=labels)(compiled)

@@ -17,7 +17,7 @@ def test_ops(isa):
         pytest.skip(f"this processor lacks {isa}")
     assert run_python("print(gs.runtime.instruction_set())", GLASSINE_ISA=isa) == f"{isa}\n"
     if isa != gs.runtime.instruction_set():
-        files = [Path(__file__).with_name(name) for name in ("test_ops.py", "test_numerics.py")]
+        files = [Path(__file__).with_name(f"test_{name}.py") for name in ("ops", "numerics", "products")]
         run([sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files], GLASSINE_ISA=isa)
 
 

@@ -13,7 +13,7 @@ from op_references import DTYPES
 from support import threads
 
 MOST_ULPS = 3
-RANGES = {"exp": 750, "log": None, "tanh": 20, "erf": 7}
+RANGES = {"exp": 750, "log": None, "tanh": 20, "erf": 7, "sin": 4e7, "cos": 4e7}
 
 
 def arguments_for(name, dtype, count):
@@ -49,6 +49,16 @@ def test_error_bound(name, dtype):
                 assert abs(exact - result) <= MOST_ULPS * mpmath.mpf(float(np.spacing(abs(nearest)))), (
                     argument
                 )
+
+
+@pytest.mark.parametrize("name", ["sin", "cos"])
+def test_waves_near_their_zeros_and_beyond_the_quick_range(name):
+    quarters = np.random.default_rng(0).integers(-(10**7), 10**7, 20_000)
+    x = np.concatenate([np.arange(-50, 50), quarters]) * (np.pi / 2)
+    x = np.concatenate([[1e30, -3e38, np.inf, np.nan], x]).astype(np.float32)
+    with np.errstate(invalid="ignore"):
+        expected = getattr(np, name)(x.astype(np.float64))
+    np.testing.assert_allclose(getattr(ops, name)(gs.Tensor(x)), expected, 1e-7)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])

@@ -124,6 +124,42 @@ def test_an_epilogue_does_not_overwrite_what_its_product_reads():
     np.testing.assert_allclose(x, expected, 1e-5)
 
 
+def test_a_kernel_writes_over_an_input_that_nothing_needs(tmp_path):
+    def chain(x):
+        y = x.exp()
+        for _ in range(3):
+            y = y - y.mean(1, True)
+        return y.sum(1)
+
+    def keeps_its_input(x):
+        y = x.exp()
+        return ((y - y.mean(1, True)).cumsum(1) + y.T).sum(1)
+
+    x = np.random.default_rng(0).random((256, 256), np.float32)
+    result, dumps = compile_and_list(tmp_path, chain, Tensor(x))
+    np.testing.assert_allclose(result, 0, atol=1e-3)
+    assert int(dumps["reuse"].split()[2]) < 1.1 * x.nbytes
+    y = np.exp(x.astype(np.float64))
+    expected = ((y - y.mean(1, keepdims=True)).cumsum(1) + y.T).sum(1)
+    np.testing.assert_allclose(gs.jit(keeps_its_input)(Tensor(x)), expected, atol=1e-2)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("shape", [(3001, 37), (37, 3001), (5, 3), (0, 4)])
+def test_sums_over_the_same_axes_share_a_kernel(shape, axis, count):
+    def sums(x, y):
+        return x.sum(axis), (x * y).sum(axis), y.int().sum(axis)
+
+    x, y = np.random.default_rng(0).normal(0, 9, (2, *shape)).astype(np.float32)
+    compiled = gs.jit(sums)
+    with threads(count):
+        found = compiled(Tensor(x), Tensor(y))
+        assert counted("launches", compiled, Tensor(x), Tensor(y)) == 1
+    for result, terms in zip(found, (x, x * y, y.astype(np.int32)), strict=True):
+        np.testing.assert_allclose(result, terms.sum(axis, np.float64), 1e-6)
+
+
 @pytest.fixture
 def plain_launches():
     yield

@@ -9,9 +9,9 @@
 #include "glassine/autograd.h"
 #include "glassine/ops.h"
 #include "runtime/autograd/custom.h"
+#include "runtime/autograd/gradient_sum.h"
 #include "runtime/autograd/hooks.h"
 #include "runtime/graph/trace.h"
-#include "runtime/ops/view.h"
 #include "runtime/profiling/spans.h"
 
 namespace glassine::autograd {
@@ -22,8 +22,8 @@ struct Visit {
   const Edge* node;
   bool is_target = false;
   bool has_target_behind = false;
-  bool owns_grad = false;  // Nothing else has seen `grad`, so it may be added to in place.
-  Tensor grad;
+  int32_t readers = 0, readers_done = 0;  // The nodes that may give it a gradient.
+  GradientSum grad;
   Tensors result_grads;  // Of a custom function, in place of `grad`.
 };
 
@@ -77,26 +77,15 @@ Tensor fit(Tensor grad, const Node::Input& input) {
   return cast(grad, input.dtype);
 }
 
-void accumulate(Visit& visit, const Tensor& grad) {
-  visit.owns_grad = visit.grad.defined();
-  visit.grad = visit.grad.defined() ? visit.grad + grad : grad;
-}
-
-// A tensor cut into n parts would otherwise cost n gradients of its whole size.
-void accumulate_slice(Visit& visit, const Node& slice, const Tensor& grad) {
-  if (!visit.owns_grad)
-    visit.grad = visit.grad.defined() ? clone(visit.grad) : zeros(slice.inputs[0].shape, grad.dtype());
-  visit.owns_grad = true;
-  add_(ops::make_view(visit.grad, {ViewKind::slice, slice.attributes}), grad);
-}
-
 void propagate(Visits& visits, Visit& visit, const Tensor& grad) {
   const Edge& node = *visit.node;
   SmallVector<Visit*, 3> sources;
-  Backward::Needs needed;
+  Backward::Needs needed, shared;
   for (const Node::Input& input : node->inputs) {
     sources.push_back(visits.find_needed(input.edge));
     needed.push_back(sources.back() != nullptr);
+    // The graphs of blocks must stay alike.
+    shared.push_back(sources.back() && sources.back()->readers > 1 && !is_grad_enabled() && node->block == 0);
   }
   if (node->op == &kCustomResult) {
     Tensors& grads = sources[0]->result_grads;
@@ -107,17 +96,21 @@ void propagate(Visits& visits, Visit& visit, const Tensor& grad) {
   }
   const ops::BackwardOf origin(node->tag);
   const profiling::BackwardScope scope(node->op_start);
-  if (node->op->view == ViewKind::slice && !is_grad_enabled())
-    return accumulate_slice(*sources[0], *node, grad);
-  Backward backward(node, grad, needed);
-  if (node->op == &kCustom) {
+  Backward backward(node, grad, needed, shared);
+  if (node->op->view == ViewKind::slice && !is_grad_enabled()) {
+    sources[0]->grad.add_slice(*node, grad);
+  } else if (node->op == &kCustom) {
     run_custom(node, std::move(visit.result_grads), backward);
   } else {
     node->op->gradient(backward);
   }
   for (size_t i = 0; i < sources.size(); ++i) {
-    if (sources[i] && backward.input_grad(i).defined())
-      accumulate(*sources[i], fit(backward.input_grad(i), node->inputs[i]));
+    if (!sources[i]) continue;
+    GradientSum& sum = sources[i]->grad;
+    if (backward.input_grad(i).defined()) sum.add(fit(backward.input_grad(i), node->inputs[i]));
+    if (const auto& factors = backward.factors(); factors && factors->input == i)
+      sum.add_product(factors->left, factors->right);
+    if (++sources[i]->readers_done == sources[i]->readers || node->block != 0) sum.settle();
   }
 }
 
@@ -159,24 +152,26 @@ std::vector<NodeGradient> run_backward(const Pass& pass) {
   for (auto visit = visits.all.rbegin(); visit != visits.all.rend(); ++visit) {
     const Node& node = **visit->node;
     if (!pass.targets) visit->is_target = node.is_leaf();
-    visit->has_target_behind =
-        node.number >= pass.boundary && std::ranges::any_of(node.inputs, [&](const Node::Input& input) {
-          return visits.find_needed(input.edge);
-        });
+    if (node.number < pass.boundary) continue;
+    for (const Node::Input& input : node.inputs) {
+      Visit* const source = visits.find_needed(input.edge);
+      visit->has_target_behind |= source != nullptr;
+      if (source) ++source->readers;
+    }
   }
 
   const GradMode mode(pass.create_graph);
   const graph::PhaseScope phase(graph::Phase::backward);
   const amp::Scope plain({});  // Gradients follow the dtypes of the forward pass.
   for (const NodeGradient& root : pass.roots) {
-    if (Visit* visit = visits.find_needed(root.node)) accumulate(*visit, root.grad);
+    if (Visit* visit = visits.find_needed(root.node)) visit->grad.add(root.grad);
   }
   std::vector<NodeGradient> results;
   if (pass.targets) results.reserve(pass.targets->size());
   bool ran_user_code = false;
   uint32_t block = 0;
   for (Visit& visit : visits.all) {
-    Tensor grad = std::move(visit.grad);
+    Tensor grad = visit.grad.take();
     if (!grad.defined() && visit.result_grads.empty()) continue;
     const Edge& node = *visit.node;
     ran_user_code |= node->hooks || node->custom;

@@ -132,4 +132,13 @@ Tensor Backward::result(size_t i) const {
   return unpack(saved(saved_result(i)), node_->op->name, "", i == 0 ? node_ : Edge());
 }
 
+void Backward::set_product(size_t i, const Tensor& left, const Tensor& right) {
+  const bool can_wait = shared_[i] && left.dtype() == node_->inputs[i].dtype && input_shape(i).size() == 2;
+  if (can_wait && left.numel() + right.numel() < left.dim(1) * right.dim(1)) {
+    factors_ = {i, left, right};
+  } else {
+    set(i, matmul(swapaxes(left, 0, 1), right));
+  }
+}
+
 }  // namespace glassine::autograd

@@ -79,8 +79,12 @@ Tensor unpack(const Saved& saved, std::string_view op, std::string_view what, co
 class Backward {
  public:
   using Needs = SmallVector<bool, 16>;
-  Backward(const Ref<Node>& node, Tensor grad, const Needs& needed)
-      : node_(node), grad_(std::move(grad)), needed_(needed), input_grads_(node->inputs.size()) {}
+  Backward(const Ref<Node>& node, Tensor grad, const Needs& needed, const Needs& shared)
+      : node_(node),
+        grad_(std::move(grad)),
+        needed_(needed),
+        shared_(shared),
+        input_grads_(node->inputs.size()) {}
 
   // The gradient of the result.
   const Tensor& grad() const { return grad_; }
@@ -96,6 +100,15 @@ class Backward {
   bool needs(size_t i) const { return i < needed_.size() && needed_[i]; }
   // The engine sums what was broadcast, and casts to the input's dtype.
   void set(size_t i, Tensor grad) { input_grads_[i] = std::move(grad); }
+  // Sets it to the transpose of `left` times `right`, for one input at most. Where other ops add to the
+  // same gradient, and the factors are the smaller, the engine multiplies them later.
+  void set_product(size_t i, const Tensor& left, const Tensor& right);
+
+  struct Factors {
+    size_t input;
+    Tensor left, right;
+  };
+  const std::optional<Factors>& factors() const { return factors_; }
   const Tensor& input_grad(size_t i) const { return input_grads_[i]; }
 
  private:
@@ -103,7 +116,8 @@ class Backward {
 
   const Ref<Node>& node_;
   Tensor grad_;
-  const Needs& needed_;
+  const Needs &needed_, &shared_;
+  std::optional<Factors> factors_;
   SmallVector<Tensor, 3> input_grads_;
 };
 

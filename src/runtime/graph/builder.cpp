@@ -227,10 +227,9 @@ Value matmul(Value left, Value right) {
   }
   left = broadcast(left, batched({m, k}));
   right = broadcast(right, batched({k, n}));
-  if (left.dtype() == DType::float32 || is_native) {
-    return call(kernel::kMatmul, {left, right}, {}, {{batched({m, n}), DType::float32}})[0];
-  }
-  // oneDNN lacks the other dtypes. The products fuse into the sum, and are never stored.
+  if (is_floating(left.dtype()))
+    return call(kernel::kMatmul, {left, right}, {}, {{batched({m, n}), widened(left.dtype())}})[0];
+  // The products of integers fuse into the sum, and are never stored.
   const Value products = reshape(left, batched({m, k, 1})) * reshape(right, batched({1, k, n}));
   return reshape(reduce(kernel::StoreKind::sum, products, 2U << batch.size()), batched({m, n}));
 }

@@ -14,6 +14,7 @@ namespace {
 constexpr size_t kMaxMembers = 256;
 // A kernel takes in a neighbour only while that leaves room for all that feeds the neighbour.
 constexpr size_t kMostOperandsBeside = 12;
+constexpr int kMostSums = 3;  // Their accumulators share the registers.
 
 // When a node is read.
 struct Reads {
@@ -47,6 +48,20 @@ Dims space_of(const Graph& graph, const Node& node) {
 bool has_room(const OpenGroup& group, const Node& node, size_t operands) {
   return group.group.members.size() < kMaxMembers &&
          group.loaded.size() + group.stores + node.arguments.size() <= operands;
+}
+
+// Sums over the same axes that are made side by side usually share their inputs, so one pass serves them all.
+NodeId anchor_for_sum(const Graph& graph, NodeId id, const Reads& reads, const std::vector<OpenGroup>& open) {
+  const Node& node = graph.nodes[id];
+  if (open.empty() || node.store != kernel::StoreKind::sum) return id;
+  const Group& next = open.back().group;
+  const NodeId anchor = next.members.front();
+  const Node& other = graph.nodes[anchor];
+  const auto is_sum = [&](NodeId member) { return graph.nodes[member].kind == NodeKind::reduce; };
+  const bool fits = is_sum(anchor) && other.store == node.store && other.immediate == node.immediate &&
+                    is_identical(next.space, space_of(graph, node)) &&
+                    std::ranges::count_if(next.members, is_sum) < kMostSums;
+  return fits && anchor < reads.first && has_room(open.back(), node, kMostOperandsBeside) ? anchor : id;
 }
 
 NodeId anchor_for(NodeId id, const Node& node, const Reads& reads, const std::vector<OpenGroup>& open,
@@ -105,7 +120,8 @@ Fusion fuse(const Graph& graph, const ScheduleOptions& options) {
     if (!node.computes() || node.kind == NodeKind::extra_result) continue;
 
     if (node.kind == NodeKind::update) next_update[memories[node.arguments[0]]] = id;
-    NodeId anchor = anchor_for(id, node, own, open, group_at);
+    NodeId anchor = node.kind == NodeKind::reduce ? anchor_for_sum(graph, id, own, open)
+                                                  : anchor_for(id, node, own, open, group_at);
     if (!options.fuses_ops && graph.nodes[anchor].call != node.call) anchor = id;
     // Reading a tensor after a part of it is due to change would need a copy of the whole.
     for (const NodeId argument : node.arguments) {

@@ -1,5 +1,4 @@
-// Convolution over 1 to 3 axes, and its two adjoints: through oneDNN for float32 and bfloat16, and by plain
-// loops for float64.
+// Convolution over 1 to 3 axes, and its two adjoints.
 #pragma once
 
 #include "runtime/kernel/routine.h"

@@ -42,9 +42,9 @@ Reg emit_arithmetic(Opcode opcode, DType dtype, Reg a, Reg b, Reg c, int64_t imm
     case Opcode::erf:
       return emit_erf(a);
     case Opcode::sin:
-      return call_intrinsic("llvm.sin", {a});
+      return emit_sin(a);
     case Opcode::cos:
-      return call_intrinsic("llvm.cos", {a});
+      return emit_cos(a);
     case Opcode::floor:
       return call_intrinsic("llvm.floor", {a});
     case Opcode::round:

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <functional>
+#include <ranges>
 
 #include "runtime/kernel/emit_arithmetic.h"
 #include "runtime/kernel/emit_cast.h"
@@ -26,6 +27,9 @@ struct Point {
   std::vector<Reg> addresses;  // Of each operand's first lane.
   Reg mask;                    // Empty outside the tail.
 };
+
+// The reductions so far, in the order of their stores.
+using Running = std::vector<Reg>;
 
 class LoopEmitter {
  public:
@@ -67,7 +71,14 @@ class LoopEmitter {
       // A single element. A reduction of a broadcast value gets here too.
       return 1;
     }
-    return is_columnwise() ? kColumnLanes : target.lanes();
+    if (is_columnwise()) return kColumnLanes;
+    // These are long chains. Two registers at a time give the processor another to work on while it waits.
+    const auto is_chain = [&](const Instruction& i) {
+      return i.opcode >= Opcode::exp && i.opcode <= Opcode::erf && i.dtype == DType::float32 &&
+             levels_[&i - body_.instructions.data()] == Level::varying;
+    };
+    const auto chains = std::ranges::count_if(body_.instructions, is_chain);
+    return target.lanes() * (chains == 1 || chains == 2 ? 2 : 1);
   }
 
   bool is_columnwise() const { return loops_.vector_axis != loops_.rank - 1; }
@@ -118,54 +129,66 @@ class LoopEmitter {
     LLVMValueRef incoming = value.get();
     LLVMAddIncoming(phi.get(), &incoming, &block, 1);
   }
+  static void add_incoming(const Running& phis, const Running& values, LLVMBasicBlockRef block) {
+    for (size_t i = 0; i < phis.size(); ++i) add_incoming(phis[i], values[i], block);
+  }
 
   Reg phi_from(Reg value, LLVMBasicBlockRef block) const {
-    if (!value) return {};
     const Reg phi = value.wrap(LLVMBuildPhi(builder_, value.type(), ""));
     add_incoming(phi, value, block);
     return phi;
   }
+  Running phi_from(Running values, LLVMBasicBlockRef block) const {
+    for (Reg& value : values) value = phi_from(value, block);
+    return values;
+  }
 
-  // These two thread `carried`, the running reduction if there is one, through `body`.
-  Reg loop(Reg end, int step, Reg carried, const std::function<Reg(Reg, Reg)>& body) {
+  // These two thread `carried` through `body`.
+  Running loop(Reg end, int step, const Running& carried,
+               const std::function<Running(Reg, const Running&)>& body) {
     LLVMBasicBlockRef before = LLVMGetInsertBlock(builder_);
     LLVMBasicBlockRef top = new_block();
     LLVMBuildBr(builder_, top);
     LLVMPositionBuilderAtEnd(builder_, top);
     const Reg index = phi_from(int64(0), before);
-    const Reg running = phi_from(carried, before);
-    const Reg result = body(index, running);
+    const Running running = phi_from(carried, before);
+    Running result = body(index, running);
     const Reg next = index + int64(step);
     add_incoming(index, next, LLVMGetInsertBlock(builder_));
-    if (running) add_incoming(running, result, LLVMGetInsertBlock(builder_));
+    add_incoming(running, result, LLVMGetInsertBlock(builder_));
     LLVMBasicBlockRef after = new_block();
     LLVMBuildCondBr(builder_, next.compare(LLVMIntSLT, end).get(), top, after);
     LLVMPositionBuilderAtEnd(builder_, after);
     return result;
   }
 
-  Reg unless_zero(Reg count, Reg carried, const std::function<Reg()>& body) {
+  Running unless_zero(Reg count, const Running& carried, const std::function<Running()>& body) {
     LLVMBasicBlockRef before = LLVMGetInsertBlock(builder_);
     LLVMBasicBlockRef then = new_block();
     LLVMBasicBlockRef after = new_block();
     LLVMBuildCondBr(builder_, count.compare(LLVMIntNE, int64(0)).get(), then, after);
     LLVMPositionBuilderAtEnd(builder_, then);
-    const Reg result = body();
+    const Running result = body();
     LLVMBasicBlockRef last = LLVMGetInsertBlock(builder_);
     LLVMBuildBr(builder_, after);
     LLVMPositionBuilderAtEnd(builder_, after);
-    const Reg merged = phi_from(carried, before);
-    if (merged) add_incoming(merged, result, last);
+    Running merged = phi_from(carried, before);
+    add_incoming(merged, result, last);
     return merged;
   }
 
-  Reg nest(int axis, const Point& point, Reg carried) {
+  Running nest(int axis, const Point& point, Running carried) {
     if (axis == loops_.rank) return visit(point, carried);
-    if (axis == loops_.first_reduced && !carried) {
-      store_reduction(point, nest(axis, point, reduction_identity()));
+    if (axis == loops_.first_reduced && carried.empty()) {
+      auto reductions =
+          body_.stores | std::views::filter([](const Store& s) { return is_reduction(s.kind); });
+      for (const Store& store : reductions) carried.push_back(reduction_identity(store));
+      carried = nest(axis, point, carried);
+      for (auto result = carried.begin(); const Store& store : reductions)
+        store_reduction(point, store, *result++);
       return {};
     }
-    const auto inner = [&](Reg index, Reg running) {
+    const auto inner = [&](Reg index, const Running& running) {
       return nest(axis + 1, advance(point, axis, index), running);
     };
     if (axis == loops_.vector_axis && !is_columnwise()) compute(Level::uniform, point);
@@ -181,27 +204,35 @@ class LoopEmitter {
     });
   }
 
-  Reg visit(const Point& point, Reg carried) {
+  Running visit(const Point& point, Running carried) {
+    auto running = carried.begin();
     if (is_columnwise()) compute(Level::uniform, point);
     compute(Level::varying, point);
     for (const Store& store : body_.stores) {
       const DType dtype = dtype_of(store.value);
       const Reg value = values_[store.value].splat(lanes_);
-      if (is_reduction(store.kind)) {
-        const Reg term = emit_cast(value, dtype, body_.accumulator_dtype(), has_f16c_);
-        const Reg combined =
-            emit_arithmetic(combiner_of(store.kind), body_.accumulator_dtype(), carried, term);
-        carried = point.mask && !is_columnwise() ? select(point.mask, combined, carried) : combined;
+      if (is_reduction(store.kind) && loops_.sums_in_memory) {
+        add_to(address(point, store.operand), body_.accumulator_dtype(store),
+               emit_cast(value, dtype, body_.accumulator_dtype(store), has_f16c_), point.mask);
+      } else if (is_reduction(store.kind)) {
+        const DType wide = body_.accumulator_dtype(store);
+        const Reg combined = emit_arithmetic(combiner_of(store.kind), wide, *running,
+                                             emit_cast(value, dtype, wide, has_f16c_));
+        *running = point.mask && !is_columnwise() ? select(point.mask, combined, *running) : combined;
+        ++running;
       } else if (store.kind == StoreKind::scatter_add) {
-        const Reg target = address(point, store.operand, values_[store.index]);
-        const Reg old = emit_load(target, dtype, lanes_, point.mask);
-        emit_store(target, dtype, emit_arithmetic(Opcode::add, dtype, old, value), point.mask);
+        add_to(address(point, store.operand, values_[store.index]), dtype, value, point.mask);
       } else {
         const Reg index = store.kind == StoreKind::scatter ? values_[store.index] : Reg();
         emit_store(address(point, store.operand, index), dtype, value, point.mask);
       }
     }
     return carried;
+  }
+
+  void add_to(Reg target, DType dtype, Reg value, Reg mask) const {
+    const Reg old = emit_load(target, dtype, lanes_, mask);
+    emit_store(target, dtype, emit_arithmetic(Opcode::add, dtype, old, value), mask);
   }
 
   // One pointer where the lanes are consecutive or the same element, else a pointer per lane.
@@ -274,9 +305,9 @@ class LoopEmitter {
     LLVMPositionBuilderAtEnd(builder_, go_on);
   }
 
-  Reg reduction_identity() const {
-    const StoreKind kind = body_.reduction()->kind;
-    const DType dtype = body_.accumulator_dtype();
+  Reg reduction_identity(const Store& store) const {
+    const StoreKind kind = store.kind;
+    const DType dtype = body_.accumulator_dtype(store);
     const Reg zero = constant(dtype, 0).splat(lanes_);
     if (kind == StoreKind::sum) return zero;
     if (is_floating(dtype)) return zero.real(kind == StoreKind::max ? -INFINITY : INFINITY);
@@ -284,21 +315,20 @@ class LoopEmitter {
     return kind == StoreKind::max ? lowest : ~lowest;
   }
 
-  void store_reduction(const Point& point, Reg result) {
-    const Store& store = *body_.reduction();
+  void store_reduction(const Point& point, const Store& store, Reg result) {
     const DType dtype = body_.stored_dtype(store);
-    if (!is_columnwise()) result = combine_lanes(combiner_of(store.kind), result);
+    if (!is_columnwise()) result = combine_lanes(store, result);
     emit_store(address(point, store.operand), dtype,
-               emit_cast(result, body_.accumulator_dtype(), dtype, has_f16c_), point.mask);
+               emit_cast(result, body_.accumulator_dtype(store), dtype, has_f16c_), point.mask);
   }
 
-  Reg combine_lanes(Opcode combiner, Reg vector) const {
+  Reg combine_lanes(const Store& store, Reg vector) const {
     if (lanes_ == 1) return vector;
     for (int distance = lanes_ / 2; distance > 0; distance /= 2) {
       const Reg partners = lane_numbers(32) ^ lane_numbers(32).integer(distance);
       const Reg swapped =
           vector.wrap(LLVMBuildShuffleVector(builder_, vector.get(), vector.get(), partners.get(), ""));
-      vector = emit_arithmetic(combiner, body_.accumulator_dtype(), vector, swapped);
+      vector = emit_arithmetic(combiner_of(store.kind), body_.accumulator_dtype(store), vector, swapped);
     }
     return vector.wrap(LLVMBuildExtractElement(builder_, vector.get(), int64(0).get(), ""));
   }

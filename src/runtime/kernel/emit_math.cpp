@@ -101,7 +101,50 @@ Reg polynomial(Reg x, std::span<const double> coefficients) {
 // Passes NaN on.
 Reg at_most(Reg x, double limit) { return select(x > x.real(limit), x.real(limit), x); }
 
+// Of a float32 below 2^24. In float64, two pieces of pi are enough, and the first one's products are exact.
+Reg moderate_sine(Reg x, bool is_cosine) {
+  constexpr double kPiHigh = 0x1.921fb54p+1, kPiLow = 1.984187159361081e-09;
+  // Taylor's (sin(r) / r - 1) / r^2, in r^2.
+  constexpr std::array kSine{1 / 6227020800.0, -1 / 39916800.0, 1 / 362880.0,
+                             -1 / 5040.0,      1 / 120.0,       -1 / 6.0};
+  const Reg a = call_intrinsic("llvm.fabs", {x}).convert(LLVMFPExt, x.like_float(64));
+  // a + phase pi = n pi + r, with |r| at most pi / 2.
+  const Reg phase = a.real(is_cosine ? 0.5 : 0), shifter = a.real(0x1.8p52);
+  const Reg shifted = mul_add(a, a.real(std::numbers::inv_pi), phase) + shifter;
+  const Reg turns = shifted - shifter - phase;
+  const Reg r = mul_add(turns, a.real(-kPiLow), mul_add(turns, a.real(-kPiHigh), a));
+  const Reg sine = mul_add(r * r * r, polynomial(r * r, kSine), r);
+  const Reg signed_sine = (sine.as_integer() ^ (shifted.as_integer() << 63)).as_float();
+  const Reg result = signed_sine.convert(LLVMFPTrunc, x.type());
+  return is_cosine ? result : (result.as_integer() ^ (x.as_integer() & (uint64_t{1} << 31))).as_float();
+}
+
+Reg emit_sine(Reg x, bool is_cosine) {
+  const auto from_library = [&] { return call_intrinsic(is_cosine ? "llvm.cos" : "llvm.sin", {x}); };
+  if (x.bits() != 32) return from_library();
+  LLVMBuilderRef builder = x.builder();
+  const Reg quick = moderate_sine(x, is_cosine), is_large = call_intrinsic("llvm.fabs", {x}) > x.real(0x1p24);
+  const Reg any = is_large.convert(LLVMBitCast, LLVMIntTypeInContext(x.context(), x.lanes()));
+  LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
+  const auto new_block = [&] {
+    return LLVMAppendBasicBlockInContext(x.context(), LLVMGetBasicBlockParent(before), "");
+  };
+  LLVMBasicBlockRef slow = new_block(), after = new_block();
+  LLVMBuildCondBr(builder, any.compare(LLVMIntNE, any.integer(0)).get(), slow, after);
+  LLVMPositionBuilderAtEnd(builder, slow);
+  std::array values{quick.get(), select(is_large, from_library(), quick).get()};
+  LLVMBuildBr(builder, after);
+  LLVMPositionBuilderAtEnd(builder, after);
+  const Reg result = x.wrap(LLVMBuildPhi(builder, x.type(), ""));
+  std::array blocks{before, slow};
+  LLVMAddIncoming(result.get(), values.data(), blocks.data(), 2);
+  return result;
+}
+
 }  // namespace
+
+Reg emit_sin(Reg x) { return emit_sine(x, false); }
+Reg emit_cos(Reg x) { return emit_sine(x, true); }
 
 Reg emit_exp(Reg x) {
   const FloatFormat& format = format_of(x);

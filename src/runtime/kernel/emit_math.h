@@ -12,6 +12,9 @@ Reg emit_exp(Reg x);
 Reg emit_log(Reg x);
 Reg emit_tanh(Reg x);
 Reg emit_erf(Reg x);
+// Likewise; float64, and vectors with an argument beyond 2^24, go to the C library.
+Reg emit_sin(Reg x);
+Reg emit_cos(Reg x);
 
 // One call per lane. `b` is empty for a function of one argument.
 Reg emit_libm(Libm function, Reg a, Reg b);

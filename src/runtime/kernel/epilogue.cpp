@@ -4,6 +4,8 @@
 #include <bit>
 #include <map>
 
+#include "runtime/kernel/kernel_cache.h"
+#include "runtime/kernel/product/blocking.h"
 #include "runtime/process/threads.h"
 
 namespace glassine::kernel {
@@ -17,8 +19,6 @@ constexpr int64_t kLeastColumns = 64;
 // Parts pay where memory is the limit: for short sums, and for results that outgrow the last cache.
 constexpr int64_t kMostShallowDepth = 128, kLeastUncachedBytes = 16 << 20;
 constexpr double kResultsPerThread = 1 << 14;
-
-int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 class OneAfterTheOther final : public Routine {
  public:
@@ -59,6 +59,71 @@ bool merge_axes(Nest& nest, size_t first, int64_t size) {
     replace(operand.strides, stride);
   }
   replace(nest.shape, size);
+  return true;
+}
+
+// The kernel takes each block of a matrix as the routine finishes it.
+class BlockByBlock final : public Routine {
+ public:
+  // The nest's axes are the rows and the columns.
+  BlockByBlock(std::unique_ptr<const Routine> routine, Arrays operands, const Epilogue& epilogue,
+               KernelBatch* batch)
+      : routine_(std::move(routine)), operands_(operands.size()), result_operand_(epilogue.result_operand) {
+    Loops loops{.rank = 2, .first_reduced = 2, .vector_axis = 1};
+    for (const auto& [bytes, strides, indexed] : epilogue.nest.operands) {
+      loops.strides.push_back(strides[1] == 1   ? Stride::unit
+                              : strides[1] != 0 ? Stride::other
+                              : strides[0] != 0 ? Stride::zero
+                                                : Stride::fixed);
+      strides_.insert(strides_.end(), {strides[0] * bytes, strides[1] * bytes, indexed * bytes});
+    }
+    function_ = batch ? batch->find(epilogue.body, loops) : get_function(epilogue.body, loops);
+    const OperandStrides& result = epilogue.nest.operands[result_operand_];
+    for (const Store& store : epilogue.body.stores) {
+      const OperandStrides& own = epilogue.nest.operands[store.operand];
+      if (own.element_bytes == result.element_bytes && own.strides == result.strides)
+        stand_in_ = store.operand;
+    }
+  }
+
+  void run(Addresses addresses) const override {
+    SmallVector<std::byte*, kMaxOperands + 4> moved(addresses.begin(), addresses.end());
+    const std::span kernel_addresses = std::span(moved).subspan(operands_);
+    if (stand_in_ && std::ranges::count(kernel_addresses, kernel_addresses[*stand_in_]) == 1)
+      moved[operands_ - 1] = kernel_addresses[result_operand_] = kernel_addresses[*stand_in_];
+    const BlockListener listener = [this, &kernel_addresses](Range rows, Range columns) {
+      // As integers, since a position operand's "address" is a mere number.
+      std::array<uintptr_t, kMaxOperands> corners;
+      for (size_t i = 0; i < kernel_addresses.size(); ++i) {
+        corners[i] = std::bit_cast<uintptr_t>(kernel_addresses[i]) + rows.first * strides_[3 * i] +
+                     columns.first * strides_[3 * i + 1];
+      }
+      const std::array sizes{rows.count, columns.count};
+      int64_t fault = 0;
+      function_(reinterpret_cast<std::byte* const*>(corners.data()), sizes.data(), strides_.data(), &fault);
+    };
+    routine_->run_reporting(std::span(moved).first(operands_), listener);
+  }
+  int threads() const override { return routine_->threads(); }
+  int64_t flops() const override { return routine_->flops(); }
+
+ private:
+  std::unique_ptr<const Routine> routine_;
+  size_t operands_, result_operand_;
+  Function function_;
+  std::vector<int64_t> strides_;
+  // An output that holds the routine's result meanwhile, unless the kernel reads it too. Its memory is then
+  // fetched behind the routine's arithmetic, and the result's is never touched.
+  std::optional<size_t> stand_in_;
+};
+
+// Gives the nest the two axes of a matrix that is wide enough for vectors, if strides can.
+bool fit_to_matrix(Nest& nest, const Shape& shape) {
+  constexpr int64_t kLeastWidth = 8;
+  const int64_t columns = shape.back(), rows = product(shape) / columns;
+  if (columns < kLeastWidth || !merge_axes(nest, 0, rows) || !merge_axes(nest, 1, columns)) return false;
+  nest.shape.resize(2);
+  for (OperandStrides& operand : nest.operands) operand.strides.resize(2);
   return true;
 }
 
@@ -183,13 +248,17 @@ std::optional<Extent> choose_part(Parts parts, Arrays operands, Nest& nest, int 
 std::unique_ptr<const Routine> bind_with_epilogue(const RoutineKind& kind, Arrays operands,
                                                   const Shape& attributes, const Epilogue& epilogue,
                                                   KernelBatch* batch) {
-  const int threads =
-      threads_for(static_cast<double>(product(operands.back().layout.shape)), kResultsPerThread);
+  const Shape& shape = operands.back().layout.shape;
+  std::unique_ptr<const Routine> whole =
+      kind.parts == Parts::tiles ? kind.bind(operands, attributes) : nullptr;
+  if (Epilogue flat = epilogue; whole && whole->reports_blocks() && fit_to_matrix(flat.nest, shape))
+    return std::make_unique<BlockByBlock>(std::move(whole), operands, flat, batch);
+  const int threads = threads_for(static_cast<double>(product(shape)), kResultsPerThread);
   Epilogue merged = epilogue;
   if (const std::optional<Extent> part = choose_part(kind.parts, operands, merged.nest, threads))
     return std::make_unique<InParts>(kind, operands, attributes, merged, *part, threads, batch);
-  return std::make_unique<OneAfterTheOther>(kind.bind(operands, attributes), operands.size(),
-                                            Launch(epilogue.body, epilogue.nest, batch));
+  return std::make_unique<OneAfterTheOther>(whole ? std::move(whole) : kind.bind(operands, attributes),
+                                            operands.size(), Launch(epilogue.body, epilogue.nest, batch));
 }
 
 }  // namespace glassine::kernel

@@ -18,13 +18,13 @@ const Store* Body::scatter() const {
   return nullptr;
 }
 
-DType Body::accumulator_dtype() const {
-  const DType dtype = instructions[reduction()->value].dtype;
-  return reduction()->kind == StoreKind::sum && is_floating(dtype) ? DType::float64 : dtype;
+DType Body::accumulator_dtype(const Store& store) const {
+  const DType dtype = instructions[store.value].dtype;
+  return store.kind == StoreKind::sum && is_floating(dtype) ? DType::float64 : dtype;
 }
 
 int64_t Body::flops() const {
-  int64_t count = reduction() || scatter() ? 1 : 0;
+  int64_t count = std::ranges::count_if(stores, is_reduction, &Store::kind) + (scatter() != nullptr);
   for (const Instruction& instruction : instructions) {
     const bool is_arithmetic = instruction.opcode >= Opcode::neg && instruction.opcode <= Opcode::min;
     count += is_arithmetic && is_floating(instruction.dtype);
@@ -66,6 +66,8 @@ int64_t weight_of(const Body& body, const Loops& loops) {
         break;
       case Opcode::sin:
       case Opcode::cos:
+        total += body.instructions[i].dtype == DType::float32 ? 32 : 128;
+        break;
       case Opcode::libm:
       case Opcode::remainder:
       case Opcode::pow:
@@ -84,7 +86,8 @@ std::string serialize(const Body& body, const Loops& loops) {
   const auto put = [&](auto... fields) {
     (bytes.append(reinterpret_cast<const char*>(&fields), sizeof fields), ...);
   };
-  put(body.instructions.size(), body.stores.size(), loops.rank, loops.first_reduced, loops.vector_axis);
+  put(body.instructions.size(), body.stores.size(), loops.rank, loops.first_reduced, loops.vector_axis,
+      loops.sums_in_memory);
   for (const Instruction& i : body.instructions) put(i.opcode, i.dtype, i.a, i.b, i.c, i.immediate);
   for (const Store& store : body.stores)
     put(store.kind, store.operand, store.value, store.index, body.stored_dtype(store));

@@ -75,7 +75,7 @@ enum class StoreKind : uint8_t {
   // These two write or add, `index` steps along the operand's indexed axis.
   scatter,
   scatter_add,
-  // Over the reduced axes. A float32 sum accumulates in float64. A kernel has at most one of these.
+  // Over the reduced axes. A float32 sum accumulates in float64. All of a kernel's have the same axes.
   sum,
   max,
   min,
@@ -96,13 +96,13 @@ struct Body {
   std::vector<Instruction> instructions;
   std::vector<Store> stores;
 
-  const Store* reduction() const;
+  const Store* reduction() const;  // The first.
   const Store* scatter() const;
   DType stored_dtype(const Store& store) const {
     return store.converted_to.value_or(instructions[store.value].dtype);
   }
-  // What the reduction runs in.
-  DType accumulator_dtype() const;
+  // What a reduction runs in.
+  DType accumulator_dtype(const Store& store) const;
   // Operations at one point, as a profile counts them.
   int64_t flops() const;
 };
@@ -121,6 +121,8 @@ struct Loops {
   int32_t first_reduced = 1;
   int32_t vector_axis = 0;
   std::vector<Stride> strides;  // One per operand.
+  // The loops reduce nothing themselves. Each point adds to its sums, which are stored as they accumulate.
+  bool sums_in_memory = false;
 };
 
 // How often a value changes, which is where it is computed. Only varying values are vectors.

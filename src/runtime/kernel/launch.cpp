@@ -2,9 +2,11 @@
 
 #include <array>
 #include <cstdlib>
+#include <cstring>
 
 #include "base/fail.h"
 #include "runtime/kernel/kernel_cache.h"
+#include "runtime/kernel/transposed_copy.h"
 #include "runtime/memory/allocator.h"
 #include "runtime/process/threads.h"
 #include "runtime/tensor/layout.h"
@@ -17,6 +19,9 @@ namespace {
 constexpr double kGrain = 1 << 17;
 // Chunks of the vectorised axis are multiples of this, so that only the last has a tail.
 constexpr int64_t kVectorChunk = 16;
+
+// Threads that write within so many bytes of each other prefetch each other's lines.
+constexpr int64_t kPartialSpacing = 512;
 
 struct Axis {
   int64_t size = 1;
@@ -111,11 +116,55 @@ Loops arrange(std::vector<Axis>& axes, const Body& body, const Nest& nest) {
   return loops;
 }
 
+// Going down whole columns would take a few bytes of each row, and a part of every other thread's rows. So a
+// large sum walks its rows in order, and adds each to a row of sums that stays in the cache.
+bool arrange_sums_by_rows(std::vector<Axis>& axes, const Body& body, Loops& loops) {
+  constexpr int64_t kLeastElements = 1 << 14, kLeastRows = 16, kMostColumns = 1 << 13;
+  const auto is_other = [](const Store& store) { return store.kind > StoreKind::sum; };
+  if (loops.rank != 2 || loops.first_reduced != 1 || loops.vector_axis != 0 ||
+      std::ranges::any_of(body.stores, is_other))
+    return false;
+  const int64_t columns = axes[0].size, rows = axes[1].size;
+  if (columns <= kVectorChunk || columns > kMostColumns || rows < kLeastRows ||
+      columns * rows < kLeastElements)
+    return false;
+  std::swap(axes[0], axes[1]);
+  loops.first_reduced = 2;
+  loops.vector_axis = 1;
+  return loops.sums_in_memory = true;
+}
+
 // Nothing is read from the inputs of an empty sum: each result is zero.
 Body zero_fill(const Body& body) {
-  const Store& result = *body.reduction();
-  return {.instructions = {{Opcode::constant, body.instructions[result.value].dtype}},
-          .stores = {{StoreKind::assign, result.operand, 0}}};
+  Body zeros;
+  for (const Store& store : body.stores) {
+    if (!is_reduction(store.kind)) continue;
+    zeros.stores.push_back(
+        {StoreKind::assign, store.operand, static_cast<int32_t>(zeros.instructions.size())});
+    zeros.instructions.push_back({Opcode::constant, body.instructions[store.value].dtype});
+  }
+  return zeros;
+}
+
+// For a copy whose source is dense along another axis than the last: moves that one next to it.
+Function arrange_transposed_copy(std::vector<Axis>& axes, const Body& body, const Nest& nest) {
+  constexpr int64_t kLeastElements = 32;  // Of a matrix, for each shuffle to move several.
+  const auto is_copy = [](const Instruction& i) { return i.opcode == Opcode::copy; };
+  if (nest.operands.size() != 2 || body.instructions[0].opcode != Opcode::load ||
+      body.instructions[0].immediate != 0 ||
+      !std::all_of(body.instructions.begin() + 1, body.instructions.end(), is_copy) ||
+      body.stores[0].kind != StoreKind::assign)
+    return nullptr;
+  const int64_t bytes = nest.operands[0].element_bytes;
+  const auto last = axes.end() - 1;
+  const auto dense =
+      std::find_if(axes.begin(), last, [&](const Axis& axis) { return axis.strides[0] == bytes; });
+  if (dense == last || last->strides[1] != bytes || std::abs(last->strides[0]) <= bytes ||
+      dense->size * last->size < kLeastElements)
+    return nullptr;
+  const Function copy = transposed_copy(bytes, axes.size());
+  if (copy) std::rotate(dense, dense + 1, last);
+  return copy;
 }
 
 }  // namespace
@@ -128,22 +177,29 @@ Launch::Launch(const Body& body, const Nest& nest, KernelBatch* batch) {
     for (size_t i = 0; i < nest.shape.size(); ++i) {
       if (nest.reduced >> i & 1) results.shape[i] = 1;
     }
+    const Body zeros = zero_fill(body);
     for (int32_t i = 0; i < std::ssize(results.operands); ++i) {
-      if (i != body.reduction()->operand) results.operands[i].strides = Strides(nest.shape.size(), 0);
+      if (std::ranges::count(zeros.stores, i, &Store::operand) == 0)
+        results.operands[i].strides = Strides(nest.shape.size(), 0);
     }
-    *this = Launch(zero_fill(body), results, batch);
+    *this = Launch(zeros, results, batch);
     return;
   }
   std::vector<Axis> axes = axes_of(nest);
-  const Loops loops = arrange(axes, body, nest);
+  Loops loops = arrange(axes, body, nest);
+  int64_t results = 1;
+  for (const Axis& axis : axes) results *= axis.is_reduced ? 1 : axis.size;
+  sums_in_memory_ = arrange_sums_by_rows(axes, body, loops);
+  function_ = arrange_transposed_copy(axes, body, nest);
   for (const Axis& axis : axes) sizes_.push_back(axis.size);
   for (size_t i = 0; i < nest.operands.size(); ++i) {
     for (const Axis& axis : axes) strides_.push_back(axis.strides[i]);
     strides_.push_back(nest.operands[i].indexed * nest.operands[i].element_bytes);
   }
   split(body, loops);
-  const bool splits_reduction = chunks_ > 1 && split_axis_ >= loops.first_reduced;
-  const Body& code = splits_reduction ? plan_partial_results(body, loops, batch) : body;
+  if (function_) return;
+  const bool has_partials = sums_in_memory_ || (chunks_ > 1 && split_axis_ >= loops.first_reduced);
+  const Body& code = has_partials ? plan_partial_results(body, loops, results, batch) : body;
   function_ = batch ? batch->find(code, loops) : get_function(code, loops);
 }
 
@@ -168,49 +224,56 @@ void Launch::split(const Body& body, const Loops& loops) {
   }
 }
 
-Body Launch::plan_partial_results(Body body, const Loops& loops, KernelBatch* batch) {
-  Store& result = *std::ranges::find_if(body.stores, is_reduction, &Store::kind);
-  const DType final_dtype = body.stored_dtype(result);
-  // They stay in the accumulator's dtype, so that the split costs no precision.
-  const DType partial_dtype = *(result.converted_to = body.accumulator_dtype());
-  for (int axis = 0; axis < loops.rank; ++axis) {
-    strides_[result.operand * (loops.rank + 1) + axis] *= item_size(partial_dtype) / item_size(final_dtype);
+Body Launch::plan_partial_results(Body body, const Loops& loops, int64_t count, KernelBatch* batch) {
+  Body combining;
+  Nest nest{.shape = {chunks_, count}, .reduced = 1};
+  for (Store& result : body.stores) {
+    if (!is_reduction(result.kind)) continue;
+    const DType final_dtype = body.stored_dtype(result);
+    // They stay in the accumulator's dtype, so that the split costs no precision.
+    const DType partial_dtype = *(result.converted_to = body.accumulator_dtype(result));
+    for (int axis = 0; axis < loops.rank; ++axis)
+      strides_[result.operand * (loops.rank + 1) + axis] *= item_size(partial_dtype) / item_size(final_dtype);
+    const auto number = static_cast<int32_t>(partials_.size());
+    partials_.push_back({result.operand, partial_bytes_});
+    partial_bytes_ += (count * item_size(partial_dtype) / kPartialSpacing + 1) * kPartialSpacing;
+    combining.instructions.push_back(
+        {.opcode = Opcode::load, .dtype = partial_dtype, .immediate = 2 * number});
+    combining.stores.push_back({result.kind, 2 * number + 1, number, -1, final_dtype});
+    nest.operands.insert(nest.operands.end(),
+                         {{item_size(partial_dtype), {0, 1}}, {item_size(final_dtype), {0, 1}}});
   }
-  const int64_t count = product(Shape(sizes_.begin(), sizes_.begin() + loops.first_reduced));
-  result_operand_ = result.operand;
-  result_bytes_ = count * item_size(partial_dtype);
-  combine_ = std::make_shared<Launch>(
-      Body{.instructions = {{Opcode::load, partial_dtype}}, .stores = {{result.kind, 1, 0, -1, final_dtype}}},
-      Nest{.shape = {chunks_, count},
-           .reduced = 1,
-           .operands = {{item_size(partial_dtype), {count, 1}}, {item_size(final_dtype), {0, 1}}}},
-      batch);
+  for (size_t i = 0; i < nest.operands.size(); i += 2)
+    nest.operands[i].strides[0] = partial_bytes_ / nest.operands[i].element_bytes;
+  combine_ = std::make_shared<Launch>(combining, nest, batch);
   return body;
 }
 
 std::optional<int64_t> Launch::run(std::span<std::byte* const> operands) const {
-  if (chunks_ > 1) return run_in_chunks(operands);
+  if (chunks_ > 1 || combine_) return run_in_chunks(operands);
   int64_t fault = 0;
   if (function_ && function_(operands.data(), sizes_.data(), strides_.data(), &fault) != 0) return fault;
   return std::nullopt;
 }
 
 std::optional<int64_t> Launch::run_in_chunks(std::span<std::byte* const> operands) const {
-  const memory::Block partials = combine_ ? memory::Block(chunks_ * result_bytes_) : memory::Block();
+  const memory::Block partials = combine_ ? memory::Block(chunks_ * partial_bytes_) : memory::Block();
   SmallVector<std::optional<int64_t>, 16> faults(chunks_);
   parallel_for(chunks_, [&](int chunk) {
     const int64_t first = chunk * chunk_size_;
     std::array<int64_t, kMaxRank + 2> sizes;
     std::ranges::copy(sizes_, sizes.begin());
-    sizes[split_axis_] = std::min(chunk_size_, sizes_[split_axis_] - first);
+    if (chunks_ > 1) sizes[split_axis_] = std::min(chunk_size_, sizes_[split_axis_] - first);
     // As integers, since a position operand's "address" is a mere number.
     std::array<uintptr_t, kMaxOperands> addresses;
     for (size_t i = 0; i < operands.size(); ++i) {
       addresses[i] =
           reinterpret_cast<uintptr_t>(operands[i]) + first * strides_[i * (sizes_.size() + 1) + split_axis_];
     }
-    if (combine_)
-      addresses[result_operand_] = reinterpret_cast<uintptr_t>(partials.data() + chunk * result_bytes_);
+    for (const Partial& partial : partials_)
+      addresses[partial.operand] =
+          reinterpret_cast<uintptr_t>(partials.data() + chunk * partial_bytes_ + partial.offset);
+    if (sums_in_memory_) std::memset(partials.data() + chunk * partial_bytes_, 0, partial_bytes_);
     int64_t fault = 0;
     if (function_(reinterpret_cast<std::byte* const*>(addresses.data()), sizes.data(), strides_.data(),
                   &fault) != 0) {
@@ -220,7 +283,13 @@ std::optional<int64_t> Launch::run_in_chunks(std::span<std::byte* const> operand
   for (const std::optional<int64_t>& fault : faults) {
     if (fault) return fault;
   }
-  return combine_ ? combine_->run(std::array{partials.data(), operands[result_operand_]}) : std::nullopt;
+  if (!combine_) return std::nullopt;
+  SmallVector<std::byte*, 8> pairs;
+  for (const Partial& partial : partials_) {
+    pairs.push_back(partials.data() + partial.offset);
+    pairs.push_back(operands[partial.operand]);
+  }
+  return combine_->run(pairs);
 }
 
 Launch packing_launch(DType dtype, const Shape& shape, const Strides& strides) {

@@ -34,8 +34,8 @@ class Launch {
 
  private:
   void split(const Body& body, const Loops& loops);
-  // Returns the body that the chunks run.
-  Body plan_partial_results(Body body, const Loops& loops, KernelBatch* batch);
+  // For `count` results of each reduction. Returns the body that the chunks run.
+  Body plan_partial_results(Body body, const Loops& loops, int64_t count, KernelBatch* batch);
   std::optional<int64_t> run_in_chunks(std::span<std::byte* const> operands) const;
 
   Function function_ = nullptr;  // Null where there is nothing to do.
@@ -46,10 +46,15 @@ class Launch {
   int split_axis_ = 0;
   int64_t chunk_size_ = 0;
 
-  // Where a reduced axis is split, each chunk leaves a partial result and a second kernel combines them.
+  // Where a reduced axis is split, each chunk leaves partial results and a second kernel combines them.
+  struct Partial {
+    int32_t operand;
+    int64_t offset;  // Among a chunk's.
+  };
   std::shared_ptr<const Launch> combine_;
-  int32_t result_operand_ = 0;
-  int64_t result_bytes_ = 0;
+  std::vector<Partial> partials_;
+  int64_t partial_bytes_ = 0;  // Of a chunk.
+  bool sums_in_memory_ = false;
 };
 
 // Copies operand 0 to operand 1, which is row-major.

@@ -1,227 +1,132 @@
 #include "runtime/kernel/matmul.h"
 
-#include <xxhash.h>
-
 #include <array>
 #include <cstring>
-#include <mutex>
 
-#include "base/recent.h"
-#include "glassine/runtime.h"
-#include "runtime/kernel/launch.h"
-#include "runtime/kernel/onednn.h"
-#include "runtime/kernel/row_products.h"
-#include "runtime/kernel/spaced_product.h"
-#include "runtime/memory/allocator.h"
+#include "runtime/kernel/product/blocked_product.h"
+#include "runtime/kernel/product/dot_product.h"
+#include "runtime/kernel/product/library_product.h"
+#include "runtime/kernel/product/row_products.h"
 #include "runtime/process/threads.h"
 
 namespace glassine::kernel {
 namespace {
 
-using onednn::Format;
-using onednn::Primitive;
-
-// The last two axes of a layout.
-struct Matrix {
-  explicit Matrix(const Layout& layout)
-      : sizes(layout.shape.end() - 2, layout.shape.end()),
-        strides(layout.strides.end() - 2, layout.strides.end()) {
-    // The stride of a single row or column means nothing, but oneDNN looks at it.
-    if (sizes[1] == 1) strides[1] = 1;
-    if (sizes[0] == 1) strides[0] = strides[1] == 1 ? sizes[1] : 1;
-  }
-  bool has_dense_rows_or_columns() const {
-    return (strides[1] == 1 && strides[0] >= sizes[1]) || (strides[0] == 1 && strides[1] >= sizes[0]);
-  }
-  Shape sizes, strides;
-};
-
-// oneDNN's gemm generates its code on first use, which a profile would charge to that one product.
-void warm_up_gemm(const Matrix& left, const Matrix& right) {
-  static std::array<std::once_flag, 4> done;
-  const bool left_by_columns = left.strides[1] != 1, right_by_columns = right.strides[1] != 1;
-  std::call_once(done[2 * left_by_columns + right_by_columns], [&] {
-    constexpr int64_t kSize = 64;
-    std::vector<float> factor(kSize * kSize), product(kSize * kSize);
-    onednn::check(dnnl_sgemm(left_by_columns ? 'T' : 'N', right_by_columns ? 'T' : 'N', kSize, kSize, kSize,
-                             1, factor.data(), kSize, factor.data(), kSize, 0, product.data(), kSize));
-  });
+IndexMap batch_of(const Layout& layout) {
+  IndexMap batch;
+  for (size_t i = 0; i + 2 < layout.shape.size(); ++i) batch.add(layout.shape[i], layout.strides[i]);
+  return batch;
 }
 
-Primitive make_product(DType dtype, const Matrix& left, const Matrix& right, int threads) {
-  const Format a = Format::strided(dtype, left.sizes, left.strides);
-  const Format b = Format::strided(dtype, right.sizes, right.strides);
-  const Format c = Format::strided(DType::float32, {left.sizes[0], right.sizes[1]}, {right.sizes[1], 1});
-  const auto describe = [&](dnnl_primitive_desc_t* description, dnnl_primitive_attr_t attributes) {
-#if DNNL_VERSION_MAJOR >= 3
-    return dnnl_matmul_primitive_desc_create(description, onednn::engine(), a.get(), b.get(), nullptr,
-                                             c.get(), attributes);
-#else
-    dnnl_matmul_desc_t operation{};
-    onednn::check(dnnl_matmul_desc_init(&operation, a.get(), b.get(), nullptr, c.get()));
-    return dnnl_primitive_desc_create(description, &operation, attributes, onednn::engine(), nullptr);
-#endif
+Contraction contraction_of(Arrays operands) {
+  const auto axis = [&](size_t operand, int from_end) {
+    const Layout& layout = operands[operand].layout;
+    return IndexMap(layout.shape.end()[-from_end], layout.strides.end()[-from_end]);
   };
-  Primitive product(describe, {DNNL_ARG_SRC, DNNL_ARG_WEIGHTS, DNNL_ARG_DST}, threads);
-  if (dtype == DType::float32 && product.implementation().starts_with("gemm")) {
-    const LibraryThreads scope(threads);
-    warm_up_gemm(left, right);
-  }
-  return product;
+  return {axis(0, 2), axis(0, 1), axis(1, 2), axis(1, 1), axis(2, 2), axis(2, 1)};
 }
 
-// A model's layers repeat a few products.
-Primitive product_for(DType dtype, const Matrix& left, const Matrix& right, int threads) {
-  constexpr size_t kMostProducts = 64;
-  using Key = std::array<int64_t, 9>;
-  thread_local Recent<std::pair<Key, Primitive>> known(kMostProducts);
-  const Key key{static_cast<int64_t>(dtype),
-                threads,
-                left.sizes[0],
-                left.sizes[1],
-                right.sizes[1],
-                left.strides[0],
-                left.strides[1],
-                right.strides[0],
-                right.strides[1]};
-  const uint64_t hash = XXH3_64bits(key.data(), sizeof key);
-  const auto* found = known.find(hash);
-  if (!found || found->first != key)
-    found = &known.insert(hash, {key, make_product(dtype, left, right, threads)}, 1);
-  return found->second.twin();
+int64_t flops_of(Arrays operands) {
+  return 2 * product(operands[2].layout.shape) * operands[0].layout.shape.back();
 }
 
-class Matmul final : public Routine {
+class EmptyProduct final : public Routine {
  public:
-  Matmul(Arrays operands, const Shape& attributes);
+  EmptyProduct(Arrays operands, const Shape&)
+      : bytes_(product(operands[2].layout.shape) * item_size(operands[2].dtype)) {}
 
-  void run(Addresses addresses) const override;
-  int threads() const override {
-    return primitives_.empty() ? 1 : static_cast<int>(primitives_.size()) * primitives_[0].threads();
-  }
-  int64_t flops() const override { return 2 * product(batch_) * m_ * n_ * k_; }
+  void run(Addresses addresses) const override { std::memset(addresses[2], 0, bytes_); }
+  int threads() const override { return 1; }
+  int64_t flops() const override { return 0; }
 
  private:
-  struct Factor : Array {           // As oneDNN sees it.
-    std::optional<Launch> packing;  // Where that is a copy.
-
-    void pack();
-    int64_t offset_of(int64_t matrix) const;
-  };
-
-  std::array<Factor, 2> factors_;
-  Shape batch_;
-  int64_t m_, n_, k_;
-  std::vector<Primitive> primitives_;  // One per chunk of the batch.
+  int64_t bytes_;
 };
 
-void Matmul::Factor::pack() {
-  if (packing) return;
-  // A matrix that the batch repeats is copied once.
-  Shape distinct = layout.shape;
-  for (size_t i = 0; i + 2 < distinct.size(); ++i) {
-    if (layout.strides[i] == 0) distinct[i] = 1;
-  }
-  packing = packing_launch(dtype, distinct, layout.strides);
-  layout = *Layout::row_major(distinct).after({ViewKind::broadcast, to_dims(layout.shape)});
-}
+template <class T>
+class OwnProduct final : public Routine {
+ public:
+  OwnProduct(Arrays operands, const Shape&)
+      : OwnProduct(operands, threads_worth(contraction_of(operands), batch_of(operands[0].layout).size())) {}
+  OwnProduct(Arrays operands, int threads)
+      : batches_{batch_of(operands[0].layout), batch_of(operands[1].layout), batch_of(operands[2].layout)},
+        flops_(flops_of(operands)),
+        batch_{batches_[0].size(), 1, batches_[0].size() >= threads ? threads : 1},
+        product_(contraction_of(operands), threads / batch_.parts) {}
 
-int64_t Matmul::Factor::offset_of(int64_t matrix) const {
-  int64_t offset = 0;
-  for (size_t i = layout.shape.size() - 2; i-- > 0; matrix /= layout.shape[i]) {
-    offset += matrix % layout.shape[i] * layout.strides[i];
+  void run(Addresses addresses) const override {
+    parallel_for_throwing(batch_.parts, [&](int chunk) {
+      const Range own = batch_.part(chunk);
+      for (int64_t i = own.first; i < own.end(); ++i) multiply(addresses, i, nullptr);
+    });
   }
-  return offset * item_size(dtype);
-}
+  bool reports_blocks() const override { return batch_.size == 1; }
+  void run_reporting(Addresses addresses, const BlockListener& listener) const override {
+    multiply(addresses, 0, &listener);
+  }
+  int threads() const override { return batch_.parts * product_.threads(); }
+  int64_t flops() const override { return flops_; }
 
-Matmul::Matmul(Arrays operands, const Shape&)
-    : factors_{{{operands[0]}, {operands[1]}}},
-      batch_(operands[0].layout.shape.begin(), operands[0].layout.shape.end() - 2),
-      m_(operands[0].layout.shape[batch_.size()]),
-      n_(operands[1].layout.shape.back()),
-      k_(operands[0].layout.shape.back()) {
-  if (product(batch_) == 0 || m_ == 0 || n_ == 0 || k_ == 0) return;
-  for (Factor& factor : factors_) {
-    if (!Matrix(factor.layout).has_dense_rows_or_columns()) factor.pack();
+ private:
+  void multiply(Addresses addresses, int64_t matrix, const BlockListener* listener) const {
+    const auto at = [&](size_t i) { return reinterpret_cast<T*>(addresses[i]) + batches_[i].at(matrix); };
+    product_.run({.a = at(0), .b = at(1), .c = at(2), .listener = listener});
   }
-  const int wanted = threads_for(static_cast<double>(flops()), kFlopsPerThread);
-  const int chunks = product(batch_) >= wanted ? wanted : 1;
-  const int threads = wanted > chunks ? runtime::get_num_threads() : 1;
-  const auto make_primitive = [&] {
-    return product_for(factors_[0].dtype, Matrix(factors_[0].layout), Matrix(factors_[1].layout), threads);
-  };
-  Primitive first = make_primitive();
-  if (first.is_reference()) {
-    for (Factor& factor : factors_) factor.pack();
-    first = make_primitive();
-  }
-  primitives_.push_back(std::move(first));
-  while (std::ssize(primitives_) < chunks) primitives_.push_back(make_primitive());
-}
 
-void Matmul::run(Addresses addresses) const {
-  std::byte* const result = addresses[2];
-  const int64_t count = product(batch_);
-  const int64_t result_bytes = m_ * n_ * item_size(DType::float32);
-  if (primitives_.empty()) {
-    std::memset(result, 0, count * result_bytes);
-    return;
-  }
-  std::array data{addresses[0], addresses[1]};
-  std::array<memory::Block, 2> copies;
-  for (size_t i = 0; i < 2; ++i) {
-    const Factor& factor = factors_[i];
-    if (!factor.packing) continue;
-    copies[i] =
-        memory::Block(factor.offset_of(count - 1) + k_ * (i == 0 ? m_ : n_) * item_size(factor.dtype));
-    factor.packing->run(std::array{data[i], copies[i].data()});
-    data[i] = copies[i].data();
-  }
-  const auto chunks = static_cast<int>(primitives_.size());
-  parallel_for_throwing(chunks, [&](int chunk) {
-    for (int64_t i = count * chunk / chunks; i < count * (chunk + 1) / chunks; ++i) {
-      primitives_[chunk].run({data[0] + factors_[0].offset_of(i), data[1] + factors_[1].offset_of(i),
-                              result + i * result_bytes});
-    }
-  });
-}
+  std::array<IndexMap, 3> batches_;
+  int64_t flops_;
+  Split batch_;
+  BlockedProduct<T> product_;
+};
 
 // One row times a dense layer's weight, as in decoding a token.
 class RowTimesWeight final : public Routine {
  public:
   static bool accepts(Arrays operands) {
     constexpr int64_t kMinColumns = 16, kMaxDepth = 16384;  // Longer sums would round too much.
-    const Layout &row = operands[0].layout, &weight = operands[1].layout;
-    const Matrix matrix(weight);
-    return operands[0].dtype == DType::float32 && matrix.sizes[0] > 1 && matrix.sizes[0] <= kMaxDepth &&
-           matrix.sizes[1] >= kMinColumns && matrix.strides[0] == 1 && row.strides.back() == 1 &&
-           product(row.shape) == matrix.sizes[0];
+    const Contraction c = contraction_of(operands);
+    return c.depth() > 1 && c.depth() <= kMaxDepth && c.columns() >= kMinColumns && c.a_depth.is_adjacent() &&
+           c.b_depth.is_adjacent() && product(operands[0].layout.shape) == c.depth();
   }
 
   RowTimesWeight(Arrays operands, const Shape&)
-      : weight_(operands[1].layout), threads_(threads_for(2.0 * product(weight_.sizes), kFlopsPerThread)) {}
+      : depth_(operands[0].layout.shape.back()),
+        stride_(operands[1].layout.strides.back()),
+        columns_{operands[1].layout.shape.back(), 1,
+                 threads_for(static_cast<double>(flops_of(operands)), kFlopsPerThread)} {}
 
   void run(Addresses addresses) const override {
     const auto floats = [&](int operand) { return reinterpret_cast<float*>(addresses[operand]); };
-    const int64_t count = weight_.sizes[1], stride = weight_.strides[1];
-    parallel_for(threads_, [&](int chunk) {
-      const int64_t first = count * chunk / threads_, last = count * (chunk + 1) / threads_;
-      row_products(floats(1) + first * stride, stride, last - first, floats(0), weight_.sizes[0],
-                   floats(2) + first);
+    parallel_for(columns_.parts, [&](int chunk) {
+      const auto [first, count] = columns_.part(chunk);
+      row_products(floats(1) + first * stride_, stride_, count, floats(0), depth_, floats(2) + first);
     });
   }
-  int threads() const override { return threads_; }
-  int64_t flops() const override { return 2 * product(weight_.sizes); }
+  int threads() const override { return columns_.parts; }
+  int64_t flops() const override { return 2 * depth_ * columns_.size; }
 
  private:
-  Matrix weight_;
-  int threads_;
+  int64_t depth_, stride_;
+  Split columns_;
 };
 
+// oneDNN streams a matrix faster where nothing of it is used twice.
+bool is_large_matrix_times_vector(const Contraction& c) {
+  constexpr int64_t kLeastElements = 1 << 18;
+  return std::min(c.rows(), c.columns()) == 1 && c.flops() >= 2 * kLeastElements;
+}
+
 std::unique_ptr<const Routine> bind_product(Arrays operands, const Shape& attributes) {
-  if (std::unique_ptr<const Routine> spaced = bind_spaced_product(operands)) return spaced;
-  return (RowTimesWeight::accepts(operands) ? bind_as<RowTimesWeight> : bind_as<Matmul>)(operands,
-                                                                                         attributes);
+  if (flops_of(operands) == 0) return bind_as<EmptyProduct>(operands, attributes);
+  if (operands[0].dtype == DType::float64) return bind_as<OwnProduct<double>>(operands, attributes);
+  if (operands[0].dtype == DType::bfloat16) return bind_library_product(operands);
+  if (RowTimesWeight::accepts(operands)) return bind_as<RowTimesWeight>(operands, attributes);
+  const Contraction contraction = contraction_of(operands);
+  if (batch_of(operands[0].layout).size() == 1) {
+    if (std::unique_ptr<const Routine> dots = bind_dot_product(contraction)) return dots;
+  }
+  if (is_large_matrix_times_vector(contraction)) return bind_library_product(operands);
+  return bind_as<OwnProduct<float>>(operands, attributes);
 }
 
 }  // namespace

@@ -1,11 +1,11 @@
-// Matrix products, through oneDNN.
+// Matrix products, each by the route that suits it.
 #pragma once
 
 #include "runtime/kernel/routine.h"
 
 namespace glassine::kernel {
 
-// [batch..., m, k] times [batch..., k, n], both float32 or both bfloat16. The result is float32.
+// [batch..., m, k] times [batch..., k, n], of one dtype: float64, or float32 or bfloat16, which give float32.
 extern const RoutineKind kMatmul;
 
 }  // namespace glassine::kernel

@@ -1,6 +1,7 @@
 // Work that is no loop nest over an expression: a library's primitive, or an algorithm of our own.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -19,11 +20,22 @@ struct Array {
 using Arrays = std::span<const Array>;
 using Addresses = std::span<std::byte* const>;
 
+struct Range {
+  int64_t first, count;
+  int64_t end() const { return first + count; }
+};
+
+// Hears of a block of a matrix as soon as that is complete, on the thread that has it in its cache.
+using BlockListener = std::function<void(Range rows, Range columns)>;
+
 // Fitted to sizes, strides and the thread count. One thread at a time may run it.
 class Routine {
  public:
   virtual ~Routine() = default;
   virtual void run(Addresses addresses) const = 0;
+  // Whether its result is one matrix, and it can run for a listener.
+  virtual bool reports_blocks() const { return false; }
+  virtual void run_reporting(Addresses /*addresses*/, const BlockListener& /*listener*/) const {}
   // For one that communicates: it will not run, for a cause that the other ranks cannot know.
   virtual void break_off(std::string_view /*cause*/) const {}
   virtual int threads() const = 0;

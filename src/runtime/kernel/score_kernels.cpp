@@ -145,7 +145,7 @@ void ScoreKernels::run(Function function, const ScoreBlock& block, void* shifts,
                                               block.dropout,
                                               block.seed,
                                               block.offset};
-  const int64_t element = element_bytes_, row = block.columns * element;
+  const int64_t element = element_bytes_, row = block.row_stride * element;
   const int64_t strides[kOperands][3] = {{row, element},
                                          {row, element},
                                          {block.mask_row_stride * element, mask_column_stride_ * element},

@@ -8,7 +8,8 @@ namespace glassine::kernel {
 struct ScoreBlock {
   int64_t rows, columns;
   int64_t first_row;  // Among the queries.
-  void* scores;       // Row-major.
+  void* scores;
+  int64_t row_stride;  // Of those, and of their gradients.
   void* mask;
   int64_t mask_row_stride;
   int64_t first_counter, counters_per_row;  // Of the generator.

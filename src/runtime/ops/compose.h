@@ -42,4 +42,11 @@ inline Shape along(int64_t axis, int64_t size, int64_t rank) {
   return shape;
 }
 
+// Over all other axes: the gradient of a bias.
+inline Tensor sum_by_last_axis(const Tensor& x) {
+  Axes others;
+  for (int64_t axis = 0; axis + 1 < x.ndim(); ++axis) others.push_back(axis);
+  return others.empty() ? x : sum(x, others);
+}
+
 }  // namespace glassine::ops

@@ -110,9 +110,10 @@ void set_by(Backward& b, size_t input, const Op& op, const Tensor& first, const 
 }
 
 void forward_gradient(Backward& b) {
-  if (b.needs(0)) set_by(b, 0, kTranspose, b.grad(), b.input(1));
+  // First, so that the kernel that makes the gradient can sum it too.
+  if (b.needs(2)) b.set(2, sum_by_last_axis(b.grad()));
   if (b.needs(1)) set_by(b, 1, kWeight, b.input(0), b.grad());
-  if (b.needs(2)) b.set(2, b.grad());
+  if (b.needs(0)) set_by(b, 0, kTranspose, b.grad(), b.input(1));
 }
 
 void transpose_gradient(Backward& b) {

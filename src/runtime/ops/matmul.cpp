@@ -1,4 +1,4 @@
-#include "runtime/ops/family.h"
+#include "runtime/ops/compose.h"
 
 namespace glassine {
 namespace ops {
@@ -51,10 +51,10 @@ void matmul_gradient(Backward& b) {
   }
   if (!b.needs(1)) return;
   const Tensor left = conj(left_is_vector ? unsqueeze(b.input(0), 0) : b.input(0));
+  if (b.input_shape(1).size() > 2) return b.set(1, matmul(transposed(left), grad));
   // One product over the whole batch, where the alternative is one per matrix and their sum.
-  const Tensor product = b.input_shape(1).size() <= 2 ? matmul(transposed(as_matrix(left)), as_matrix(grad))
-                                                      : matmul(transposed(left), grad);
-  b.set(1, right_is_vector ? squeeze(product, {-1}) : product);
+  if (!right_is_vector) return b.set_product(1, as_matrix(left), as_matrix(grad));
+  b.set(1, squeeze(matmul(transposed(as_matrix(left)), as_matrix(grad)), {-1}));
 }
 
 constexpr Op kMatmul{
@@ -108,9 +108,10 @@ constexpr Op kDense{
     },
     .gradient =
         [](Backward& b) {
+          if (b.needs(1)) b.set_product(1, as_matrix(b.grad()), as_matrix(b.input(0)));
+          if (b.needs(2)) b.set(2, sum_by_last_axis(b.grad()));
+          // Last, so that the kernel that reads it can be its epilogue.
           if (b.needs(0)) b.set(0, matmul(b.grad(), b.input(1)));
-          if (b.needs(1)) b.set(1, matmul(transposed(as_matrix(b.grad())), as_matrix(b.input(0))));
-          if (b.needs(2)) b.set(2, b.grad());
         },
     .saves = saved_input(0) | saved_input(1),
     .precision = Precision::low,

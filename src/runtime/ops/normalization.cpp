@@ -21,21 +21,39 @@ Spec statistic_of(const Call& call) {
 
 Value total(const Lowering& l, Value x) { return reduce(StoreKind::sum, x, normalized_axes(l.attributes)); }
 
-Value count_of(const Lowering& l) {
+Value count_of(const Lowering& l, std::optional<DType> dtype = {}) {
   Dim count = 1;
   for (size_t axis = 0; axis < l.inputs[0].shape.size(); ++axis) {
     if (normalized_axes(l.attributes) >> axis & 1) count = count * l.inputs[0].shape[axis];
   }
-  return cast(l.builder.size(count), widened(l.results[0].dtype));
+  return cast(l.builder.size(count), dtype.value_or(widened(l.results[0].dtype)));
+}
+
+// The mean and the variance.
+std::pair<Value, Value> moments_of(const Lowering& l, Value x, bool centers) {
+  if (!centers) return {l.builder.constant(0, x.dtype()), total(l, x * x) / count_of(l)};
+  const Dims shape = x.shape();
+  const uint32_t axes = normalized_axes(l.attributes);
+  if (x.dtype() == DType::float64 || (axes >> (shape.size() - 1) & 1) != 0 || product(shape) == 0) {
+    const Value mean = total(l, x) / count_of(l), deviation = x - mean;
+    return {mean, total(l, deviation * deviation) / count_of(l)};
+  }
+  // Columns span all of memory, so one pass serves both. Measured from their first elements, in float64, the
+  // sums lose nothing to cancellation that float32 would show.
+  Value first = l.values[0];
+  for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    if (axes >> axis & 1) first = view(first, {ViewKind::slice, {axis, 0, 1, 1}});
+  }
+  const Value origin = cast(first, DType::float64), distance = cast(x, DType::float64) - origin;
+  const Value sums = total(l, distance), squares = total(l, distance * distance);
+  const Value offset = sums / count_of(l, DType::float64);
+  const Value variance = binary(Opcode::max, squares / count_of(l, DType::float64) - offset * offset, 0);
+  return {cast(origin + offset, x.dtype()), cast(variance, x.dtype())};
 }
 
 Values lower_forward(const Lowering& l) {
   const Value x = l.operand(0);
-  const bool centers = l.attribute(1) != 0;
-  const Value mean = centers ? total(l, x) / count_of(l) : l.builder.constant(0, x.dtype());
-  // Each pass subtracts again, which is cheaper than storing the differences.
-  const Value deviation = x - mean;
-  const Value variance = total(l, deviation * deviation) / count_of(l);
+  const auto [mean, variance] = moments_of(l, x, l.attribute(1) != 0);
   const Value scale = 1 / sqrt(variance + l.operand(3));
   return {(l.operand(0) - mean) * scale * l.operand(1) + l.operand(2), mean, variance};
 }
@@ -66,11 +84,12 @@ Values lower_norm_backward(const Lowering& l) {
   const Value weight_grad = reshape(reduce(StoreKind::sum, products, rest), weight.shape());
   const Value bias_grad = reshape(reduce(StoreKind::sum, grads, rest), weight.shape());
 
-  const Value slope =
-      (shares_sums ? products * weight : total(l, grad() * weight * normalized())) / count_of(l);
-  const Value offset = l.attribute(1) == 0
-                           ? l.builder.constant(0, scale.dtype())
-                           : (shares_sums ? grads * weight : total(l, grad() * weight)) / count_of(l);
+  const bool centers = l.attribute(1) != 0;
+  const Value slopes = shares_sums ? products * weight : total(l, grad() * weight * normalized());
+  const Value offsets = !centers      ? l.builder.constant(0, scale.dtype())
+                        : shares_sums ? grads * weight
+                                      : total(l, grad() * weight);
+  const Value slope = slopes / count_of(l), offset = centers ? offsets / count_of(l) : offsets;
   return {(grad() * weight - offset - normalized() * slope) * scale, weight_grad, bias_grad};
 }
 

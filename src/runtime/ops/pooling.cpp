@@ -139,7 +139,8 @@ constexpr Op kPoolWithIndices{
       return {{shape, c.inputs[0].dtype}, {shape, DType::int32}};
     },
     .lower = lower_pool<true>,
-    .gradient = [](Backward& b) { b.set(0, call(kBackward, {b.grad(), b.result(1)}, b.attributes())); },
+    .gradient =
+        [](Backward& b) { b.set(0, call(kBackward, {contiguous(b.grad()), b.result(1)}, b.attributes())); },
     .saves = saved_result(1),
     .samples = kPoolSamples,
 };

@@ -11,16 +11,19 @@ RecurrentState step(Recurrence kind, const Tensor& from_input, const Tensor& fro
   const auto part = [&](const Tensor& gates, int64_t i) {
     return slice(gates, 1, i * width, (i + 1) * width);
   };
-  const auto gate = [&](int64_t i) { return part(from_input, i) + part(from_hidden, i); };
+  if (kind == Recurrence::gru) {
+    const auto gate = [&](int64_t i) { return part(from_input, i) + part(from_hidden, i); };
+    const Tensor candidate = tanh(part(from_input, 2) + sigmoid(gate(0)) * part(from_hidden, 2));
+    return {candidate + sigmoid(gate(1)) * (state.hidden - candidate)};
+  }
+  // One sum, so that both projections get the same gradient.
+  const Tensor gates = from_input + from_hidden;
+  const auto gate = [&](int64_t i) { return part(gates, i); };
   if (kind == Recurrence::lstm) {
     const Tensor cell = sigmoid(gate(1)) * state.cell + sigmoid(gate(0)) * tanh(gate(2));
     return {sigmoid(gate(3)) * tanh(cell), cell};
   }
-  if (kind == Recurrence::gru) {
-    const Tensor candidate = tanh(part(from_input, 2) + sigmoid(gate(0)) * part(from_hidden, 2));
-    return {candidate + sigmoid(gate(1)) * (state.hidden - candidate)};
-  }
-  return {kind == Recurrence::tanh ? tanh(gate(0)) : relu(gate(0))};
+  return {kind == Recurrence::tanh ? tanh(gates) : relu(gates)};
 }
 
 void check_arguments(Recurrence kind, const Tensor& inputs, const RecurrentState& state,
@@ -53,10 +56,16 @@ RecurrentResult recur(Recurrence kind, const Tensor& inputs, RecurrentState stat
                       const RecurrentWeights& weights, bool is_reversed, const Tensor& lengths) {
   check_arguments(kind, inputs, state, weights, lengths);
   const int64_t steps = inputs.dim(0);
-  const Tensor projected = dense(inputs, weights.input, weights.input_bias);
+  // Where the gates only ever see the sum of the biases, it is added once for all steps.
+  const bool joins_biases = kind != Recurrence::gru && steps > 1 && weights.input_bias.defined() &&
+                            weights.hidden_bias.defined() &&
+                            weights.input_bias.shape() == weights.hidden_bias.shape();
+  const Tensor projected = dense(
+      inputs, weights.input, joins_biases ? weights.input_bias + weights.hidden_bias : weights.input_bias);
   // Autocast would otherwise cast the weight at every step.
   const ops::CastRule rule("dense", Precision::low);
-  const Tensor weight = rule.input(weights.hidden), bias = rule.input(weights.hidden_bias);
+  const Tensor weight = rule.input(weights.hidden),
+               bias = rule.input(joins_biases ? Tensor() : weights.hidden_bias);
   Tensors outputs(steps);
   for (int64_t i = 0; i < steps; ++i) {
     const int64_t time = is_reversed ? steps - 1 - i : i;

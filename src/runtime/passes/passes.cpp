@@ -37,6 +37,7 @@ Program compile_program(const Record& record, PassSet passes, Dumps* dumps) {
     finish(name_of(Pass::epilogue), program);
   }
   program.reuses_buffers = is_on(Pass::reuse);  // The arena is planned once the sizes are known.
+  if (program.reuses_buffers) overwrite_dying_inputs(program);
   return program;
 }
 

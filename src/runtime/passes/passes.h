@@ -32,5 +32,6 @@ Graph drop_dead_nodes(Graph graph);
 Graph start_buckets_early(Graph graph);
 // A product in parts may sum in another order.
 void fuse_epilogues(Program& program);
+void overwrite_dying_inputs(Program& program);
 
 }  // namespace glassine::graph

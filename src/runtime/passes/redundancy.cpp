@@ -29,6 +29,16 @@ void describe(const Node& node, const std::vector<NodeId>& classes, Key& key) {
   for (const NodeId argument : node.arguments) key.push_back(classes[argument]);
 }
 
+// Arithmetic of a whole tensor with a smaller one. Whoever reads the tensor can repeat it for less than it
+// would cost to store the result and read that.
+bool adjusts_a_tensor(const Rewriter& graph, const Node& node) {
+  using enum kernel::Opcode;
+  return node.kind == NodeKind::map && (node.opcode == add || node.opcode == sub || node.opcode == mul) &&
+         std::ranges::any_of(node.arguments, [&](NodeId id) {
+           return graph[id].kind == NodeKind::view && graph[id].view.kind == ViewKind::broadcast;
+         });
+}
+
 }  // namespace
 
 Graph share_subexpressions(Graph graph) {
@@ -51,7 +61,8 @@ Graph share_subexpressions(Graph graph) {
       first = known.try_emplace(key, fresh).first->second;
     }
     // A kernel computes a value of rank 0 ahead of its loops, for less than storing it would cost.
-    const bool is_cheap = !node.computes() || (node.kind == NodeKind::map && node.shape.empty());
+    const bool is_cheap = !node.computes() || (node.kind == NodeKind::map && node.shape.empty()) ||
+                          (adjusts_a_tensor(result, node) && !uses.in_memory);
     const NodeId id = first == fresh || is_cheap ? result.keep(node) : result.replace(node, first);
     if (id == fresh) classes.push_back(first);
     return id;

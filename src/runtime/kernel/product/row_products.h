@@ -1,4 +1,4 @@
-// A matrix times a vector, for which oneDNN first copies the whole matrix.
+// A matrix times a vector, which reads the matrix once and copies none of it.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-#include "runtime/kernel/row_products.h"
+#include "runtime/kernel/product/row_products.h"
 
 #include <array>
 #include <cstring>

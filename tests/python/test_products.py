@@ -2,6 +2,7 @@
 
 import itertools
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -72,6 +73,19 @@ def test_an_epilogue_that_adds_to_its_own_output():
     assert np.array_equal(tensor.asnumpy(), total + a @ b)
 
 
+@pytest.mark.parametrize("shape", [(), (1,), (1, 1), (3,)])
+@pytest.mark.parametrize("layout", ["rows", "columns"])
+def test_a_bfloat16_layer(shape, layout):
+    rng = np.random.default_rng(0)
+    x, weight = whole_numbers(rng, (*shape, 1003)), whole_numbers(rng, (1001, 1003))
+    stored = Tensor(weight.T.copy() if layout == "columns" else weight, gs.bfloat16)
+    found = F.linear(Tensor(x, gs.bfloat16), stored.T if layout == "columns" else stored)
+    assert found.dtype == gs.bfloat16
+    assert np.array_equal(
+        found.float().asnumpy(), (x @ weight.T).astype(ml_dtypes.bfloat16).astype(np.float32)
+    )
+
+
 def test_a_repeated_factor():
     a, b = np.arange(70, dtype=np.float32), np.arange(90, dtype=np.float32)
     found = Tensor(a[:, None]).broadcast_to((70, 40)) @ Tensor(b).broadcast_to((40, 90))
@@ -123,7 +137,7 @@ def random_convolutions(count):
         )
 
 
-# Cut at their edges; padded, with many blocks of the weight; oneDNN's gradient; and more taps than a block has.
+# Cut at their edges; padded, with many blocks of the weight; oneDNN's gradient; and very many taps.
 LARGE_CONVOLUTIONS = [
     ((9, 32, 33, 31), (48, 32, 3, 3), 1, 1, 1),
     ((6, 16, 47, 40), (33, 16, 3, 3), 2, 2, 2),

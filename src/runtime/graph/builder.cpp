@@ -210,8 +210,15 @@ Value matmul(Value left, Value right) {
     return complex(matmul(a, c) - matmul(b, d), matmul(a, d) + matmul(b, c));
   }
   const bool is_native = left.dtype() == DType::bfloat16 && kernel::host_target().has_bfloat16();
-  if (is_half(left.dtype()) && !is_native)
-    return matmul(cast(left, DType::float32), cast(right, DType::float32));
+  if (is_half(left.dtype()) && !is_native) {
+    // A product reads a transpose where it lies, but a cast would gather it.
+    const auto widen = [](Value x) {
+      const Node node = x.builder->node(x);
+      if (node.kind != NodeKind::view || node.view.kind != ViewKind::permute) return cast(x, DType::float32);
+      return view(cast({x.builder, node.arguments[0]}, DType::float32), node.view);
+    };
+    return matmul(widen(left), widen(right));
+  }
   const Dims a = left.shape();
   const Dims b = right.shape();
   const Dims batch = broadcast_shapes({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2}).value();

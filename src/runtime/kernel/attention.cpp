@@ -92,8 +92,8 @@ class Attention final : public Routine {
     T* take(int64_t rows, int64_t columns) {
       return std::exchange(next, next + Panels<T>::room_for(rows, columns));
     }
-    Panels<T> panels(Strided<T> matrix, int64_t rows, int64_t columns, bool is_read_once = false) {
-      return {matrix, rows, columns, take(rows, columns), is_read_once};
+    Panels<T> panels(Strided<T> matrix, int64_t rows, int64_t columns, bool may_stay = false) {
+      return {matrix, rows, columns, take(rows, columns), may_stay};
     }
   };
 

@@ -79,16 +79,17 @@ class OwnProduct final : public Routine {
   BlockedProduct<T> product_;
 };
 
+bool is_row_times_weight(Arrays operands) {
+  constexpr int64_t kMinColumns = 16, kMaxDepth = 16384;  // Longer sums would round too much.
+  const Contraction c = contraction_of(operands);
+  return c.depth() > 1 && c.depth() <= kMaxDepth && c.columns() >= kMinColumns && c.a_depth.is_adjacent() &&
+         c.b_depth.is_adjacent() && product(operands[0].layout.shape) == c.depth();
+}
+
 // One row times a dense layer's weight, as in decoding a token.
+template <class Element>
 class RowTimesWeight final : public Routine {
  public:
-  static bool accepts(Arrays operands) {
-    constexpr int64_t kMinColumns = 16, kMaxDepth = 16384;  // Longer sums would round too much.
-    const Contraction c = contraction_of(operands);
-    return c.depth() > 1 && c.depth() <= kMaxDepth && c.columns() >= kMinColumns && c.a_depth.is_adjacent() &&
-           c.b_depth.is_adjacent() && product(operands[0].layout.shape) == c.depth();
-  }
-
   RowTimesWeight(Arrays operands, const Shape&)
       : depth_(operands[0].layout.shape.back()),
         stride_(operands[1].layout.strides.back()),
@@ -99,7 +100,8 @@ class RowTimesWeight final : public Routine {
     const auto floats = [&](int operand) { return reinterpret_cast<float*>(addresses[operand]); };
     parallel_for(columns_.parts, [&](int chunk) {
       const auto [first, count] = columns_.part(chunk);
-      row_products(floats(1) + first * stride_, stride_, count, floats(0), depth_, floats(2) + first);
+      row_products(reinterpret_cast<const Element*>(addresses[1]) + first * stride_, stride_, count,
+                   floats(0), depth_, floats(2) + first);
     });
   }
   int threads() const override { return columns_.parts; }
@@ -120,7 +122,7 @@ std::unique_ptr<const Routine> bind_product(Arrays operands, const Shape& attrib
   if (flops_of(operands) == 0) return bind_as<EmptyProduct>(operands, attributes);
   if (operands[0].dtype == DType::float64) return bind_as<OwnProduct<double>>(operands, attributes);
   if (operands[0].dtype == DType::bfloat16) return bind_library_product(operands);
-  if (RowTimesWeight::accepts(operands)) return bind_as<RowTimesWeight>(operands, attributes);
+  if (is_row_times_weight(operands)) return bind_as<RowTimesWeight<float>>(operands, attributes);
   const Contraction contraction = contraction_of(operands);
   if (batch_of(operands[0].layout).size() == 1) {
     if (std::unique_ptr<const Routine> dots = bind_dot_product(contraction)) return dots;
@@ -133,5 +135,12 @@ std::unique_ptr<const Routine> bind_product(Arrays operands, const Shape& attrib
 
 constexpr RoutineKind kMatmul{"matmul",    recorder::Engine::matrix, any_strides, bind_product, nullptr,
                               Parts::tiles};
+
+constexpr RoutineKind kRowTimesBfloat16{
+    "matmul", recorder::Engine::matrix, row_major_only, [](Arrays operands, const Shape& attributes) {
+      std::array arrays{operands[0], operands[1], operands[2]};
+      arrays[1].layout = *arrays[1].layout.after({ViewKind::permute, {1, 0}});
+      return bind_as<RowTimesWeight<uint16_t>>(arrays, attributes);
+    }};
 
 }  // namespace glassine::kernel

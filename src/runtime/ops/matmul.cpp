@@ -1,3 +1,4 @@
+#include "runtime/kernel/matmul.h"
 #include "runtime/ops/compose.h"
 
 namespace glassine {
@@ -94,6 +95,15 @@ Specs infer_dense(const Call& call) {
   return {{shape, call.inputs[0].dtype}};
 }
 
+Value times_weight(Value rows, Value weight) {
+  const Dim depth = weight.shape()[1];
+  if (weight.dtype() != DType::bfloat16 || product(rows.shape()) != depth || depth == 0)
+    return matmul(rows, transpose(weight));
+  const Value row = cast(reshape(rows, {1, depth}), DType::float32);
+  return graph::call(kernel::kRowTimesBfloat16, {row, weight}, {},
+                     {{{1, weight.shape()[0]}, DType::float32}})[0];
+}
+
 constexpr Op kDense{
     .name = "dense",
     .arguments = {{{"input"}, {"weight"}, {"bias"}}},
@@ -101,7 +111,7 @@ constexpr Op kDense{
     .lower = [](const Lowering& l) -> Values {
       const Value x = l.values[0];
       const Value rows = x.rank() == 1 ? reshape(x, {1, x.shape()[0]}) : x;
-      const Value product = reshape(matmul(rows, transpose(l.values[1])), l.results[0].shape);
+      const Value product = reshape(times_weight(rows, l.values[1]), l.results[0].shape);
       if (l.values.size() == 2) return {product};
       l.builder.set_label("bias_add");
       return {product + l.operand(2)};

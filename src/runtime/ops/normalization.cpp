@@ -44,7 +44,9 @@ std::pair<Value, Value> moments_of(const Lowering& l, Value x, bool centers) {
   for (int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     if (axes >> axis & 1) first = view(first, {ViewKind::slice, {axis, 0, 1, 1}});
   }
-  const Value origin = cast(first, DType::float64), distance = cast(x, DType::float64) - origin;
+  const Value origin =
+      cast(select(abs(cast(first, x.dtype())) < INFINITY, cast(first, x.dtype()), 0), DType::float64);
+  const Value distance = cast(x, DType::float64) - origin;
   const Value sums = total(l, distance), squares = total(l, distance * distance);
   const Value offset = sums / count_of(l, DType::float64);
   const Value variance = binary(Opcode::max, squares / count_of(l, DType::float64) - offset * offset, 0);

@@ -5,6 +5,7 @@
 #include <array>
 #include <atomic>
 #include <cmath>
+#include <ranges>
 
 #include "base/fail.h"
 #include "runtime/kernel/launch.h"
@@ -44,10 +45,14 @@ void share_out(int threads, int64_t count, int64_t pieces, const Work& work) {
   });
 }
 
+// What a run's first surveys found, in order. Unless the program reads integers from tensors, every run with
+// the same sizes finds the same.
+using KnownSurveys = std::vector<std::optional<Survey>>;
+
 class Interpreter {
  public:
-  Interpreter(Frame frame, int threads)
-      : frame_(std::move(frame)), threads_(threads), temporaries_(frame_.buffers.size()) {}
+  Interpreter(Frame frame, int threads, KnownSurveys* known = nullptr)
+      : frame_(std::move(frame)), threads_(threads), temporaries_(frame_.buffers.size()), known_(known) {}
 
   void run_kernel() {
     frame_.walk(frame_.program->bodies.back(), [&](const Statement& statement) { run(statement); });
@@ -80,13 +85,20 @@ class Interpreter {
     frame_.walk(loop, passes, first, end, [&](const Statement& statement) { run(statement); });
   }
 
+  std::optional<Survey> next_survey(const Statement& loop, int64_t pieces) {
+    constexpr size_t kMostKnown = 256;
+    if (!known_ || surveys_ == kMostKnown) return survey_loop(frame_, loop, pieces);
+    if (surveys_ == known_->size()) known_->push_back(survey_loop(frame_, loop, pieces));
+    return (*known_)[surveys_++];
+  }
+
   void run_loop(const Statement& loop) {
     const Passes passes = frame_.passes_of(loop);
     const int all_threads = threads_;
     int threads = static_cast<int>(std::min<int64_t>(threads_, passes.count));
     const int64_t pieces = pieces_for(passes.count, threads);
     if (threads > 1 && loop.action == Action::loop) {
-      const std::optional<Survey> survey = survey_loop(frame_, loop, pieces);
+      const std::optional<Survey> survey = next_survey(loop, pieces);
       const int deserved = survey ? threads_for(survey->cost.work(), kGrain) : 0;
       // Nothing inside so small a loop needs to be surveyed again.
       if (deserved == 1) threads_ = 1;
@@ -120,6 +132,8 @@ class Interpreter {
   int threads_;  // That it may use.
   Scratch arena_;
   std::vector<Scratch> temporaries_;  // By buffer.
+  KnownSurveys* known_;
+  size_t surveys_ = 0;
 };
 
 class BoundProgram final : public kernel::Routine {
@@ -133,6 +147,10 @@ class BoundProgram final : public kernel::Routine {
       outputs_.push_back({i, result, operands[i]});
     }
     cost_ = survey_kernel(start_);
+    for (const Path& path : program.bodies | std::views::join) {
+      for (const auto* statements : {&path.prelude, &path.statements})
+        reads_integers_ |= std::ranges::count(*statements, Action::element, &Statement::action) > 0;
+    }
   }
 
   void run(kernel::Addresses addresses) const override {
@@ -144,7 +162,7 @@ class BoundProgram final : public kernel::Routine {
       kernel::packing_launch(array.dtype, array.layout.shape, array.layout.strides)
           .run(std::array{addresses[parameter], addresses[result]});
     }
-    Interpreter(std::move(frame), threads_).run_kernel();
+    Interpreter(std::move(frame), threads_, reads_integers_ ? nullptr : &surveys_).run_kernel();
   }
   int threads() const override { return cost_ ? threads_for(cost_->work(), kGrain) : threads_; }
   int64_t flops() const override { return cost_ ? as_count(cost_->flops) : 0; }
@@ -160,6 +178,8 @@ class BoundProgram final : public kernel::Routine {
   int threads_;
   std::vector<Output> outputs_;
   std::optional<Frame::Cost> cost_;  // Unless it depends on the tensors' elements.
+  bool reads_integers_ = false;
+  mutable KnownSurveys surveys_;
 };
 
 }  // namespace

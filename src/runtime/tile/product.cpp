@@ -2,7 +2,8 @@
 
 #include <cstring>
 
-#include "runtime/kernel/onednn.h"
+#include "runtime/kernel/product/panels.h"
+#include "runtime/kernel/product/workspace.h"
 #include "runtime/memory/allocator.h"
 #include "runtime/ops/op.h"
 #include "runtime/process/threads.h"
@@ -25,40 +26,13 @@ struct Extent {
   }
 };
 
-// A batch of matrices with dense rows or dense columns.
-class Factor {
- public:
-  explicit Factor(Layout layout) : layout_(std::move(layout)), row_axis_(layout_.shape.size() - 2) {
-    const int64_t rows = layout_.shape[row_axis_], columns = layout_.shape.back();
-    is_transposed_ = columns > 1 && layout_.strides.back() != 1;
-    // The stride of a single row or column means nothing, but oneDNN looks at it.
-    stride_ = is_transposed_ ? layout_.strides.back() : rows > 1 ? layout_.strides[row_axis_] : columns;
-  }
-
-  char order() const { return is_transposed_ ? 'T' : 'N'; }
-  int64_t stride() const { return stride_; }
-  const float* at(const std::byte* data, int64_t matrix, int64_t row, int64_t column) const {
-    int64_t offset = row * layout_.strides[row_axis_] + column * layout_.strides.back();
-    for (size_t axis = row_axis_; axis-- > 0; matrix /= layout_.shape[axis])
-      offset += matrix % layout_.shape[axis] * layout_.strides[axis];
-    return reinterpret_cast<const float*>(data) + offset;
-  }
-
- private:
-  Layout layout_;
-  size_t row_axis_;
-  bool is_transposed_;
-  int64_t stride_;
-};
-
-bool has_dense_rows_or_columns(size_t, const SymbolicLayout& layout) {
+// One of a batch of matrices.
+kernel::Strided<float> matrix_of(std::byte* data, const Layout& layout, int64_t matrix) {
   const size_t row_axis = layout.shape.size() - 2;
-  const auto is_dense = [&](size_t inner, size_t outer) {
-    const int64_t length = layout.shape[inner].value();
-    return (length == 1 || layout.strides[inner] == 1) &&
-           (layout.shape[outer] == 1 || layout.strides[outer].value() >= length);
-  };
-  return is_dense(row_axis + 1, row_axis) || (layout.strides.back() != 1 && is_dense(row_axis, row_axis + 1));
+  int64_t offset = 0;
+  for (size_t axis = row_axis; axis-- > 0; matrix /= layout.shape[axis])
+    offset += matrix % layout.shape[axis] * layout.strides[axis];
+  return {reinterpret_cast<float*>(data) + offset, layout.strides[row_axis], layout.strides.back()};
 }
 
 class TiledProduct final : public kernel::Routine {
@@ -71,7 +45,6 @@ class TiledProduct final : public kernel::Routine {
     k_ = {operands[0].layout.shape.back(), attributes[2], attributes[3]};
     n_ = {shape.back(), attributes[4], attributes[5]};
     splits_k_ = attributes[6] != 0;
-    kernel::onednn::engine();  // It holds oneDNN to our instruction set.
     threads_ =
         static_cast<int>(std::clamp<int64_t>(splits_k_ ? k_.outer_tiles() : result_tiles(), 1,
                                              threads_for(static_cast<double>(flops()), kFlopsPerThread)));
@@ -87,7 +60,6 @@ class TiledProduct final : public kernel::Routine {
     auto* const sums = reinterpret_cast<float*>(block.data());
     const kernel::Addresses factors = addresses.first(2);
     parallel_for_throwing(threads_, [&](int thread) {
-      const LibraryThreads serial(1);
       const auto share = [&](int64_t tiles, bool is_shared) {
         if (!is_shared) return Range{0, tiles};
         return Range{start_of_piece(tiles, threads_, thread), start_of_piece(tiles, threads_, thread + 1)};
@@ -116,30 +88,35 @@ class TiledProduct final : public kernel::Routine {
   // One outer tile of the result, over some outer tiles of k.
   void multiply(kernel::Addresses factors, int64_t tile, Range depths, float* result) const {
     const int64_t matrix = tile / n_.outer_tiles() / m_.outer_tiles();
+    const kernel::Strided<float> left = matrix_of(factors[0], left_, matrix),
+                                 right = matrix_of(factors[1], right_, matrix);
+    const kernel::Strided<float> sums{result + matrix * m_.size * n_.size, n_.size};
+    const kernel::Workspace room(
+        kernel::Panels<float>::room_for(std::min(k_.inner, k_.size), std::min(n_.inner, n_.size)) *
+        sizeof(float));
     for (int64_t depth = depths.first; depth < depths.end; ++depth) {
-      m_.for_inner_tiles(tile / n_.outer_tiles() % m_.outer_tiles(), [&](int64_t row, int64_t rows) {
-        n_.for_inner_tiles(tile % n_.outer_tiles(), [&](int64_t column, int64_t columns) {
-          k_.for_inner_tiles(depth, [&](int64_t first, int64_t length) {
-            const float kept = first == depths.first * k_.outer ? 0 : 1;
-            kernel::onednn::check(dnnl_sgemm(left_.order(), right_.order(), rows, columns, length, 1,
-                                             left_.at(factors[0], matrix, row, first), left_.stride(),
-                                             right_.at(factors[1], matrix, first, column), right_.stride(),
-                                             kept, result + (matrix * m_.size + row) * n_.size + column,
-                                             n_.size));
+      n_.for_inner_tiles(tile % n_.outer_tiles(), [&](int64_t column, int64_t columns) {
+        k_.for_inner_tiles(depth, [&](int64_t first, int64_t length) {
+          // Short rows that follow each other are as good as a copy.
+          const kernel::Panels<float> panels(right.from(first, column), length, columns, room.as<float>(),
+                                             std::abs(right.row_stride) <= kernel::kMostPanelWidth);
+          m_.for_inner_tiles(tile / n_.outer_tiles() % m_.outer_tiles(), [&](int64_t row, int64_t rows) {
+            panels.multiply({rows, columns, length, left.from(row, first), sums.from(row, column), 1,
+                             first != depths.first * k_.outer});
           });
         });
       });
     }
   }
 
-  Factor left_, right_;
+  Layout left_, right_;
   int64_t batch_ = 1;
   Extent m_{}, k_{}, n_{};
   bool splits_k_ = false;
   int threads_ = 1;
 };
 
-constexpr kernel::RoutineKind kRoutine{"matmul", recorder::Engine::matrix, has_dense_rows_or_columns,
+constexpr kernel::RoutineKind kRoutine{"matmul", recorder::Engine::matrix, kernel::any_strides,
                                        kernel::bind_as<TiledProduct>};
 
 // `batch`, and then the last two sizes of `matrices`.

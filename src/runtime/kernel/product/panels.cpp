@@ -18,10 +18,10 @@ std::array<int64_t, kSize> multiples(int64_t stride, int64_t count) {
 }  // namespace
 
 template <class T>
-Panels<T>::Panels(Strided<T> matrix, int64_t rows, int64_t columns, T* room, bool is_read_once)
+Panels<T>::Panels(Strided<T> matrix, int64_t rows, int64_t columns, T* room, bool may_stay)
     : data_(room), rows_(rows), columns_(columns) {
   const bool is_adjacent = matrix.column_stride == 1;
-  if (is_read_once && is_adjacent && columns % kernels_.lanes == 0) {
+  if (may_stay && is_adjacent && columns % kernels_.lanes == 0) {
     data_ = matrix.data;
     stride_in_place_ = matrix.row_stride;
     return;

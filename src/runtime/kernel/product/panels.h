@@ -12,7 +12,9 @@ struct Strided {
   int64_t row_stride, column_stride = 1;
 
   T& at(int64_t row, int64_t column) const { return data[row * row_stride + column * column_stride]; }
-  Strided from(int64_t row) const { return {data + row * row_stride, row_stride, column_stride}; }
+  Strided from(int64_t row, int64_t column = 0) const {
+    return {&at(row, column), row_stride, column_stride};
+  }
   Strided transposed() const { return {data, column_stride, row_stride}; }
 };
 
@@ -24,8 +26,8 @@ class Panels {
     return rows * round_up(columns, kLineBytes / sizeof(T));
   }
 
-  // It copies `matrix` to `room`, unless it is read once only and can be read where it is.
-  Panels(Strided<T> matrix, int64_t rows, int64_t columns, T* room, bool is_read_once = false);
+  // It copies `matrix` to `room`, unless it may be, and can be, read where it is.
+  Panels(Strided<T> matrix, int64_t rows, int64_t columns, T* room, bool may_stay = false);
 
   struct Product {
     int64_t rows, columns, depth;  // The last two may stop short of the factor's.
@@ -34,7 +36,7 @@ class Panels {
     bool accumulates = false;
   };
   // Meanwhile it prefetches what is left of the lookaheads.
-  void multiply(const Product& product, std::span<Lookahead> lookaheads) const;
+  void multiply(const Product& product, std::span<Lookahead> lookaheads = {}) const;
 
  private:
   int64_t stride_of_panel(int64_t column) const;

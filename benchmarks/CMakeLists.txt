@@ -11,7 +11,8 @@ target_compile_options(glassine_bench_json_limit PRIVATE -march=native)
 target_link_libraries(glassine_bench_json_limit PRIVATE simdjson::simdjson glassine_warnings)
 
 if(GLASSINE_RUNTIME)
+  find_package(dnnl CONFIG REQUIRED)
   add_executable(glassine_bench_product_limit product_limit.cpp)
   target_link_libraries(glassine_bench_product_limit PRIVATE
-    glassine_runtime glassine_runtime_headers glassine_warnings)
+    glassine_runtime glassine_runtime_headers glassine_warnings DNNL::dnnl)
 endif()

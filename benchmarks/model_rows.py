@@ -80,7 +80,7 @@ def workload_rows(row: str) -> Iterator[Row]:
             # The limit is float32's.
             share = "" if "bf16" in name else f"{limit / value:.0%} of the limit; "
             yield label(row, threads), name, f"{value * 1e3:.2f} ms", share + notes[name]
-        note = f"its products at {rate / 1e9:.0f} GFLOP/s"
+        note = f"its products at {rate / 1e9:.0f} GFLOP/s, by oneDNN {notes['limit']}"
         yield label(row, threads), "limit", f"{limit * 1e3:.2f} ms", note
 
 

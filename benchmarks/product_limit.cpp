@@ -1,5 +1,7 @@
 // The limit of the training rows: oneDNN's product of 1024-square matrices, on the processors that it is held
 // to. It answers as the contenders in models.py do.
+#include <oneapi/dnnl/dnnl.h>
+
 #include <chrono>
 #include <iostream>
 #include <string>
@@ -18,7 +20,8 @@ int main() {
   for (int64_t i = 0; i < kElements; ++i)
     reinterpret_cast<float*>(factor.data())[i] = static_cast<float>(i % 97) / 97;
 
-  std::cout << "{}\n" << std::flush;
+  const dnnl_version_t& version = *dnnl_version();
+  std::cout << R"({"version": ")" << version.major << '.' << version.minor << "\"}\n" << std::flush;
   for (std::string line; std::getline(std::cin, line);) {
     const Clock::time_point start = Clock::now();
     int count = 0;

@@ -132,7 +132,34 @@ def quantized_product(a, x, weight):
     return x @ (halves if a[0] == 2 else weight)
 
 
+def lstm(a, projected, hidden, cell, weight):
+    hiddens, gates, cells, order = [hidden], [], [cell], -1 if a[0] else 1
+    for from_input in projected[::order]:
+        sums = np.split(from_input + hiddens[-1] @ weight.T, 4, 1)
+        gate = [np.tanh(x) if i == 2 else 1 / (1 + np.exp(-x)) for i, x in enumerate(sums)]
+        gates.append(np.concatenate(gate, 1))
+        cells.append(gate[1] * cells[-1] + gate[0] * gate[2])
+        hiddens.append(gate[3] * np.tanh(cells[-1]))
+    return np.stack([*hiddens[::order], cells[-1]]), np.stack(gates[::order]), np.stack(cells[::order])
+
+
+def lstm_backward(a, grad, gates, cells, weight):
+    order = -1 if a[0] else 1
+    grads, gates, cells = grad[:-1][::order], gates[::order], cells[::order]
+    slopes, of_hidden, of_cell = [], grads[-1], grad[-1]
+    for t in reversed(range(len(gates))):
+        i, f, g, o = np.split(gates[t], 4, 1)
+        squashed = np.tanh(cells[t + 1])
+        of_cell = of_cell + of_hidden * o * (1 - squashed**2)
+        parts = of_cell * g * i * (1 - i), of_cell * cells[t] * f * (1 - f), of_cell * i * (1 - g**2)
+        slopes.insert(0, np.concatenate([*parts, of_hidden * squashed * o * (1 - o)], 1))
+        of_hidden, of_cell = slopes[0] @ weight + grads[t], of_cell * f
+    return np.stack(slopes[::order]), of_hidden, of_cell
+
+
 LAYER_REFERENCES = {
+    "lstm": lstm,
+    "lstm_backward": lstm_backward,
     "quantized_product": quantized_product,
     "convolution": convolution,
     "convolution_transpose": convolution_transpose,

@@ -228,6 +228,26 @@ def test_a_weight_of_many_steps_gets_few_products(is_compiled):
     assert np.array_equal(found.asnumpy(), np.einsum("sbo,sbi->oi", grads, x) + 1)
 
 
+@pytest.mark.parametrize("steps", [2, 300])
+def test_a_whole_lstm_equals_its_steps(steps):
+    layer = gs.nn.LSTM(3, 5, 2, bidirectional=True, dtype=gs.float64)
+    x = ops.randn(steps, 2, 3).double()
+
+    def loss(x, lengths):
+        outputs, (hidden, cell) = layer(x, None, lengths)
+        return outputs.mul_(2).sin().sum() + hidden.square().sum() + cell.cos().sum()
+
+    def penalty(x, lengths):
+        return gs.grad(loss)(x, lengths).square().sum()
+
+    for function in (loss, penalty):
+        gradient = gs.grad(function, 0, layer.trainable_params())
+        # With lengths, it is unrolled into plain ops.
+        found, expected = gradient(x, None), gradient(x, Tensor([steps, steps]))
+        for ours, wanted in zip([found[0], *found[1]], [expected[0], *expected[1]], strict=True):
+            np.testing.assert_allclose(ours, wanted, 1e-9, 1e-11)
+
+
 @pytest.mark.parametrize(
     "cuts",
     [

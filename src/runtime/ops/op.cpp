@@ -85,7 +85,7 @@ const std::vector<const Op*>& all_ops() {
           optimizer_family(),   transcendental_family(), integer_family(),       complex_family(),
           activation_family(),  concat_family(),         scatter_family(),       scan_family(),
           convolution_family(), pooling_family(),        normalization_family(), attention_family(),
-          finite_family(),      quantized_family()}) {
+          finite_family(),      quantized_family(),      lstm_family()}) {
       all.insert(all.end(), family.begin(), family.end());
     }
     return all;

@@ -156,6 +156,7 @@ Family normalization_family();
 Family attention_family();
 Family finite_family();
 Family quantized_family();
+Family lstm_family();
 
 }  // namespace ops
 }  // namespace glassine

@@ -1,29 +1,29 @@
 // Recurrent layers, unrolled into ops.
+#include "runtime/ops/recurrent.h"
+
 #include "runtime/ops/compose.h"
 
 namespace glassine {
 namespace {
 
-// The two projections hold the gates side by side.
-RecurrentState step(Recurrence kind, const Tensor& from_input, const Tensor& from_hidden,
-                    const RecurrentState& state) {
-  const int64_t width = state.hidden.dim(1);
-  const auto part = [&](const Tensor& gates, int64_t i) {
-    return slice(gates, 1, i * width, (i + 1) * width);
-  };
-  if (kind == Recurrence::gru) {
-    const auto gate = [&](int64_t i) { return part(from_input, i) + part(from_hidden, i); };
-    const Tensor candidate = tanh(part(from_input, 2) + sigmoid(gate(0)) * part(from_hidden, 2));
-    return {candidate + sigmoid(gate(1)) * (state.hidden - candidate)};
+// Bounds the graph of one op.
+constexpr int64_t kMostWholeSteps = 256;
+
+constinit thread_local bool are_layers_unrolled = false;
+
+RecurrentResult lstm_in_stretches(const Tensor& projected, RecurrentState state, const Tensor& weight,
+                                  bool is_reversed) {
+  const int64_t steps = projected.dim(0), count = (steps - 1) / kMostWholeSteps + 1;
+  if (count == 1) return ops::whole_lstm(projected, state, weight, is_reversed);
+  Tensors outputs(count);
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t place = is_reversed ? count - 1 - i : i, first = place * kMostWholeSteps;
+    const RecurrentResult result =
+        ops::whole_lstm(slice(projected, 0, first, first + kMostWholeSteps), state, weight, is_reversed);
+    outputs[place] = result.outputs;
+    state = result.state;
   }
-  // One sum, so that both projections get the same gradient.
-  const Tensor gates = from_input + from_hidden;
-  const auto gate = [&](int64_t i) { return part(gates, i); };
-  if (kind == Recurrence::lstm) {
-    const Tensor cell = sigmoid(gate(1)) * state.cell + sigmoid(gate(0)) * tanh(gate(2));
-    return {sigmoid(gate(3)) * tanh(cell), cell};
-  }
-  return {kind == Recurrence::tanh ? tanh(gates) : relu(gates)};
+  return {concat(outputs), state};
 }
 
 void check_arguments(Recurrence kind, const Tensor& inputs, const RecurrentState& state,
@@ -52,6 +52,31 @@ void check_arguments(Recurrence kind, const Tensor& inputs, const RecurrentState
 
 }  // namespace
 
+ops::UnrolledLayers::UnrolledLayers() : were_unrolled_(std::exchange(are_layers_unrolled, true)) {}
+
+ops::UnrolledLayers::~UnrolledLayers() { are_layers_unrolled = were_unrolled_; }
+
+RecurrentState ops::recurrent_step(Recurrence kind, const Tensor& from_input, const Tensor& from_hidden,
+                                   const RecurrentState& state) {
+  const int64_t width = state.hidden.dim(1);
+  const auto part = [&](const Tensor& gates, int64_t i) {
+    return slice(gates, 1, i * width, (i + 1) * width);
+  };
+  if (kind == Recurrence::gru) {
+    const auto gate = [&](int64_t i) { return part(from_input, i) + part(from_hidden, i); };
+    const Tensor candidate = tanh(part(from_input, 2) + sigmoid(gate(0)) * part(from_hidden, 2));
+    return {candidate + sigmoid(gate(1)) * (state.hidden - candidate)};
+  }
+  // One sum, so that both projections get the same gradient.
+  const Tensor gates = from_input + from_hidden;
+  const auto gate = [&](int64_t i) { return part(gates, i); };
+  if (kind == Recurrence::lstm) {
+    const Tensor cell = sigmoid(gate(1)) * state.cell + sigmoid(gate(0)) * tanh(gate(2));
+    return {sigmoid(gate(3)) * tanh(cell), cell};
+  }
+  return {kind == Recurrence::tanh ? tanh(gates) : relu(gates)};
+}
+
 RecurrentResult recur(Recurrence kind, const Tensor& inputs, RecurrentState state,
                       const RecurrentWeights& weights, bool is_reversed, const Tensor& lengths) {
   check_arguments(kind, inputs, state, weights, lengths);
@@ -66,12 +91,19 @@ RecurrentResult recur(Recurrence kind, const Tensor& inputs, RecurrentState stat
   const ops::CastRule rule("dense", Precision::low);
   const Tensor weight = rule.input(weights.hidden),
                bias = rule.input(joins_biases ? Tensor() : weights.hidden_bias);
+  const auto is_wide = [&](const Tensor& x) {
+    return x.dtype() == projected.dtype() && (x.dtype() == DType::float32 || x.dtype() == DType::float64);
+  };
+  if (kind == Recurrence::lstm && steps > 1 && !lengths.defined() && !bias.defined() &&
+      !are_layers_unrolled && is_wide(weight) && is_wide(state.hidden) && is_wide(state.cell))
+    return lstm_in_stretches(projected, state, weight, is_reversed);
+
   Tensors outputs(steps);
   for (int64_t i = 0; i < steps; ++i) {
     const int64_t time = is_reversed ? steps - 1 - i : i;
     const Tensor from_hidden = dense(state.hidden, weight, bias);
     outputs[time] = ops::fused([&] {
-      const RecurrentState next = step(kind, select(projected, 0, time), from_hidden, state);
+      const RecurrentState next = ops::recurrent_step(kind, select(projected, 0, time), from_hidden, state);
       if (!lengths.defined()) return (state = next).hidden;
       const Tensor is_live = unsqueeze(greater(lengths, time), 1);
       state = {where(is_live, next.hidden, state.hidden),

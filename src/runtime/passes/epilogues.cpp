@@ -29,7 +29,7 @@ bool is_epilogue(const Program& program, const Step& first, const Step& next,
 }
 
 void join(Step& first, Step next) {
-  first.name += "+" + next.name;
+  if (next.name != first.name) first.name += "+" + next.name;
   for (const int32_t call : next.calls) {
     if (std::ranges::count(first.calls, call) == 0) first.calls.push_back(call);
   }

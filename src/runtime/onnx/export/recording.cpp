@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "runtime/graph/sketch.h"
+#include "runtime/ops/recurrent.h"
 
 namespace glassine::onnx {
 namespace {
@@ -262,6 +263,7 @@ bool have_equal_content(const Tensor& a, const Tensor& b) {
 
 Recording record(const Function& function, const std::vector<Port>& inputs,
                  const std::vector<Shape>& shapes) {
+  const ops::UnrolledLayers unrolled;
   Tensors markers;
   for (const Port& input : inputs) markers.push_back(allocate_tensor({}, input.dtype));
   const graph::Sketch sketch = graph::sketch("export", [&] {

@@ -15,4 +15,7 @@ if(GLASSINE_RUNTIME)
   add_executable(glassine_bench_product_limit product_limit.cpp)
   target_link_libraries(glassine_bench_product_limit PRIVATE
     glassine_runtime glassine_runtime_headers glassine_warnings DNNL::dnnl)
+
+  add_library(glassine_bench_without_avx512 MODULE without_avx512.cpp)
+  target_link_libraries(glassine_bench_without_avx512 PRIVATE glassine_warnings)
 endif()

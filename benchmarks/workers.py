@@ -24,6 +24,13 @@ def held_to(threads: int) -> Callable[[], None]:
     return lambda: os.sched_setaffinity(0, PROCESSORS[:threads])
 
 
+def environment_of(contender: str) -> dict[str, str]:
+    environment = {"GLOG_v": "3"} | os.environ  # MindSpore's warnings.
+    if contender.startswith("jax") and environment.get("GLASSINE_ISA") == "avx2":
+        environment["LD_PRELOAD"] = str(ROOT / "build/lib/libglassine_bench_without_avx512.so")
+    return environment
+
+
 class Worker:
     """A contender in a process of its own, held to `threads` processors."""
 
@@ -48,7 +55,7 @@ class Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,
-                env={"GLOG_v": "3"} | os.environ,  # MindSpore's warnings.
+                env=environment_of(name),
                 preexec_fn=held_to(threads),
             )
         )

@@ -1,4 +1,4 @@
-"""Runs the benchmarks and prints their table. docs/benchmarks.md gives the method."""
+"""Runs the benchmarks and prints their table. docs/performance.md gives the method."""
 
 import argparse
 import csv
@@ -145,7 +145,8 @@ def held_to_avx2() -> Iterator[Row]:
         return
     with mock.patch.dict(os.environ, AVX2_ONLY):
         for rows in (mlp, *model_rows.TIMED.values()):
-            yield from ((f"{label}, AVX2", *rest) for label, *rest in rows())
+            for label, contender, figure, note in rows():
+                yield f"{label}, AVX2", contender, figure, note
 
 
 BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
@@ -171,9 +172,12 @@ def main() -> None:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     processor = model[1] if model else "Unknown processor"
     print(f"{processor}, {gs.runtime.instruction_set()}; medians of alternating rounds\n")
+    missed = []
     for name in names:
         for label, contender, figure, note in BENCHMARKS[name]():
-            print(f"{label:<26}{contender:<20}{figure:>9}  {note}".rstrip(), flush=True)
+            print(f"{label:<32}{contender:<20}{figure:>11}  {note}".rstrip(), flush=True)
+            missed += [f"{label}, {contender}"] * note.count("MISSED")
+    print("\nMissed:", "; ".join(missed) or "nothing")
 
 
 if __name__ == "__main__":

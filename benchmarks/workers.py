@@ -48,7 +48,7 @@ class Worker:
             python = PEERS_PYTHON
         if name.startswith("mindspore"):
             python = ROOT / ".peers/mindspore/bin/python"
-        command = [*launcher, python, ROOT / "benchmarks" / script[0], *script[1:], name]
+        command: list[str | Path] = [*launcher, python, ROOT / "benchmarks" / script[0], *script[1:], name]
         self.process = stack.enter_context(
             subprocess.Popen(
                 [PRODUCT_LIMIT] if name == "limit" else command,

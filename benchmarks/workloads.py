@@ -190,7 +190,7 @@ def lstm(steps: int, sequences: int, inputs: int, width: int) -> Workload:
         return f.linear(states.reshape(-1, width), *both(w, "out"))
 
     rng = np.random.default_rng(0)
-    layers = {"input": (4 * width, inputs), "hidden": (4 * width, width), "out": (classes, width)}
+    layers: Shapes = {"input": (4 * width, inputs), "hidden": (4 * width, width), "out": (classes, width)}
     batches = [
         (
             rng.standard_normal((steps, sequences, inputs), np.float32),
@@ -215,7 +215,7 @@ def burgers(points: int, width: int) -> Workload:
         return slopes[:, 1] + value * slopes[:, 0] - 0.05 * curvatures[:, 0]
 
     rng = np.random.default_rng(0)
-    layers = {"0": (width, 2), "1": (width, width), "2": (width, width), "out": (1, width)}
+    layers: Shapes = {"0": (width, 2), "1": (width, width), "2": (width, width), "out": (1, width)}
     batches = [
         (x, np.sin(np.pi * x[:, 0])) for x in rng.uniform(-1, 1, (BATCHES, points, 2)).astype(np.float32)
     ]

@@ -31,7 +31,7 @@ from workers import ROOT, THREAD_COUNTS, Row, Worker, held_to, verdict
 
 COMMAND = str(ROOT / ".venv/bin/glassine")
 # Many short ones, so that a noisy machine's slow spells fall on all contenders alike.
-ROUNDS = 41
+ROUNDS = 21
 SPAN_ROUNDS = 11  # Each writes some 50 MB of events.
 AVX2_ONLY = {
     "GLASSINE_ISA": "avx2",

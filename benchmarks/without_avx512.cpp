@@ -30,7 +30,7 @@ void answer_cpuid(int number, siginfo_t* cause, void* context) {
   if (leaf == 7 && part == 0) {
     b &= ~(bit_AVX512F | bit_AVX512DQ | bit_AVX512IFMA | bit_AVX512CD | bit_AVX512BW | bit_AVX512VL);
     c &= ~(bit_AVX512VBMI | bit_AVX512VBMI2 | bit_AVX512VNNI | bit_AVX512BITALG | bit_AVX512VPOPCNTDQ);
-    d &= ~(bit_AVX512FP16 | bit_AMX_BF16 | bit_AMX_TILE | bit_AMX_INT8);
+    d &= ~(0xFU << 22);  // AMX, and AVX-512 for float16.
   }
   if (leaf == 7 && part == 1) a &= ~bit_AVX512BF16;
   registers[REG_RAX] = a;

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -14,7 +15,8 @@ PEERS_PYTHON = ROOT / ".peers/torch/bin/python"
 PRODUCT_LIMIT = ROOT / "build/bin/glassine_bench_product_limit"
 PROCESSORS = sorted(os.sched_getaffinity(0))
 THREAD_COUNTS = (1, 2)[: len(PROCESSORS)]
-# PyTorch's idle threads spin for up to 0.2 s, which would slow the next contender.
+# Idle threads spin for up to 0.2 s, which would slow the next contender. So a contender is stopped between
+# its rounds, and ranks, which are not our children, get this long to fall asleep.
 SETTLE_SECONDS = 0.25
 
 Row = tuple[str, str, str, str]
@@ -59,7 +61,16 @@ class Worker:
                 preexec_fn=held_to(threads),
             )
         )
+        self.has_ranks = bool(launcher)
+        stack.callback(self.process.send_signal, signal.SIGCONT)
         self.report = json.loads(self._answer())
+        self._rest()
+
+    def _rest(self) -> None:
+        if self.has_ranks:
+            time.sleep(SETTLE_SECONDS)
+        else:
+            self.process.send_signal(signal.SIGSTOP)
 
     def _answer(self) -> str:
         line: str = self.process.stdout.readline() if self.process.stdout else ""
@@ -68,9 +79,10 @@ class Worker:
         return line
 
     def time_round(self) -> float:
+        self.process.send_signal(signal.SIGCONT)
         print(file=self.process.stdin, flush=True)
         seconds = float(self._answer())
-        time.sleep(SETTLE_SECONDS if self.name.startswith(("pytorch", "mindspore")) else SETTLE_SECONDS / 10)
+        self._rest()
         return seconds
 
 

@@ -160,6 +160,15 @@ def test_sums_over_the_same_axes_share_a_kernel(shape, axis, count):
         np.testing.assert_allclose(result, terms.sum(axis, np.float64), 1e-6)
 
 
+@pytest.mark.parametrize(("count", "rows"), [(7, 16), (8, 17), (32, 100)])
+def test_sums_of_columns_that_threads_share_out(count, rows):
+    x = np.random.default_rng(0).normal(size=(rows, 8190)).astype(np.float32)
+    with threads(count):
+        found = gs.jit(lambda x: (x.tanh().sum(0), x.exp().sum(0)))(Tensor(x))
+    np.testing.assert_allclose(found[0], np.tanh(x).sum(0), atol=1e-4)
+    np.testing.assert_allclose(found[1], np.exp(x).sum(0), 1e-5)
+
+
 @pytest.fixture
 def plain_launches():
     yield

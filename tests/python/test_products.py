@@ -168,6 +168,12 @@ def test_convolutions_and_their_gradients(count):
             assert np.array_equal(result.asnumpy(), wanted), case
 
 
+def test_vast_padding_takes_no_memory():
+    x, weight = gs.Parameter(ops.ones((1, 3, 8, 8))), gs.Parameter(ops.ones((4, 3, 3, 3)))
+    F.conv2d(x, weight, None, 1, 100_000, 100_000).sum().backward()
+    assert np.array_equal(weight.grad.asnumpy()[2, 1], [[0, 0, 0], [0, 64, 0], [0, 0, 0]])
+
+
 @pytest.mark.parametrize("is_causal", [False, True])
 @pytest.mark.parametrize(
     ("queries", "keys", "depth", "width"),
@@ -226,6 +232,17 @@ def test_a_weight_of_many_steps_gets_few_products(is_compiled):
     gradient = gs.jit(gs.grad(loss)) if is_compiled else gs.grad(loss)
     found = gradient(*map(Tensor, (weight, x, grads)))
     assert np.array_equal(found.asnumpy(), np.einsum("sbo,sbi->oi", grads, x) + 1)
+
+
+def test_a_hook_may_reuse_what_it_returned():
+    weight, x = gs.Parameter(mint.zeros((30, 40))), gs.Parameter(mint.zeros(60))
+    for parts in ([F.linear(mint.ones((1, 40)), weight) for _ in "12"], [x[:30] + 0, x[30:] + 0]):
+        buffer = mint.zeros_like(parts[0])
+        for part in parts:
+            part.register_hook(buffer.copy_)
+        (parts[0] + 5 * parts[1]).sum().backward()
+    assert weight.grad.asnumpy().tolist() == [[6] * 40] * 30
+    assert x.grad.asnumpy().tolist() == [1] * 30 + [5] * 30
 
 
 @pytest.mark.parametrize("steps", [2, 300])

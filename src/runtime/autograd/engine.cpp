@@ -60,7 +60,13 @@ class Visits {
     return visit && (visit->is_target || visit->has_target_behind) ? visit : nullptr;
   }
 
+  // Before the user's code runs, which may change the tensors that terms are waiting with.
+  void settle_all() {
+    for (Visit* visit : std::exchange(waiting, {})) visit->grad.settle();
+  }
+
   std::vector<Visit> all;  // Newest first.
+  std::vector<Visit*> waiting;
 };
 
 // Undoes broadcasting and promotion.
@@ -111,6 +117,7 @@ void propagate(Visits& visits, Visit& visit, const Tensor& grad) {
     if (const auto& factors = backward.factors(); factors && factors->input == i)
       sum.add_product(factors->left, factors->right);
     if (++sources[i]->readers_done == sources[i]->readers || node->block != 0) sum.settle();
+    if (sum.has_waiting_terms()) visits.waiting.push_back(sources[i]);
   }
 }
 
@@ -175,6 +182,7 @@ std::vector<NodeGradient> run_backward(const Pass& pass) {
     if (!grad.defined() && visit.result_grads.empty()) continue;
     const Edge& node = *visit.node;
     ran_user_code |= node->hooks || node->custom;
+    if (node->hooks || node->custom) visits.settle_all();
     if (runs_hooks(visit, pass)) grad = node->hooks->run(grad);
     if (visit.is_target) results.push_back({node, grad});
     if (!visit.has_target_behind) continue;

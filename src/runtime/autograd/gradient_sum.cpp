@@ -31,6 +31,7 @@ void GradientSum::settle_slices() {
   std::vector<Slice> slices = std::exchange(slices_, {});
   sliced_elements_ = 0;
   std::vector<const Slice*> in_order;
+  in_order.reserve(slices.size());
   for (const Slice& slice : slices) in_order.push_back(&slice);
   std::ranges::sort(in_order, {}, &Slice::first);
   const int64_t axis = slices[0].axis;

@@ -13,6 +13,7 @@ class GradientSum {
   // The transpose of `left` times `right`. A weight that serves many steps gets a few deep products in the
   // place of many shallow ones, each of which would pass over all of it.
   void add_product(const Tensor& left, const Tensor& right);
+  bool has_waiting_terms() const { return !slices_.empty() || !lefts_.empty(); }
   // Adds what is still waiting.
   void settle();
   Tensor take();

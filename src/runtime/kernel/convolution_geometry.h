@@ -42,7 +42,7 @@ struct Geometry {
 
 // For float32 and bfloat16.
 std::unique_ptr<const Routine> bind_library_convolution(const Geometry& geometry);
-// For float32 in one group, with no more taps than a block of a product is deep. Null otherwise.
+// For float32 in one group, unless its taps or its padding are very many. Null otherwise.
 std::unique_ptr<const Routine> bind_direct_convolution(const Geometry& geometry);
 
 }  // namespace glassine::kernel

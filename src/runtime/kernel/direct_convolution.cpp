@@ -281,11 +281,21 @@ class DirectConvolution final : public Routine {
   int threads_ = 1;
 };
 
+// A copy with it would dwarf the arrays themselves.
+bool has_vast_padding(const Geometry& g) {
+  constexpr double kMostGrowth = 8, kHarmless = 1 << 16;
+  const Shape &source = g.shapes[kSource], &destination = g.shapes[kDestination];
+  double padded = static_cast<double>(source[0]) * static_cast<double>(source.back());
+  for (size_t axis = 0; axis < g.strides.size(); ++axis)
+    padded *= static_cast<double>(source[axis + 1] + g.before[axis] + g.after[axis]);
+  return padded > kHarmless + kMostGrowth * static_cast<double>(product(source) + product(destination));
+}
+
 }  // namespace
 
 std::unique_ptr<const Routine> bind_direct_convolution(const Geometry& g) {
   if (g.dtype != DType::float32 || g.groups != 1 || g.taps() > kMostBlockDepth ||
-      product(g.shapes[kSource]) == 0)
+      product(g.shapes[kSource]) == 0 || has_vast_padding(g))
     return nullptr;
   return std::make_unique<DirectConvolution>(g);
 }

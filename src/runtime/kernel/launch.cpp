@@ -270,9 +270,12 @@ std::optional<int64_t> Launch::run_in_chunks(std::span<std::byte* const> operand
       addresses[i] =
           reinterpret_cast<uintptr_t>(operands[i]) + first * strides_[i * (sizes_.size() + 1) + split_axis_];
     }
-    for (const Partial& partial : partials_)
-      addresses[partial.operand] =
-          reinterpret_cast<uintptr_t>(partials.data() + chunk * partial_bytes_ + partial.offset);
+    // The chunk's place in its result, which is the start unless columns are split, is its place in the
+    // partial.
+    for (const auto& [operand, offset] : partials_) {
+      const std::byte* const own = partials.data() + chunk * partial_bytes_ + offset;
+      addresses[operand] += reinterpret_cast<uintptr_t>(own) - reinterpret_cast<uintptr_t>(operands[operand]);
+    }
     if (sums_in_memory_) std::memset(partials.data() + chunk * partial_bytes_, 0, partial_bytes_);
     int64_t fault = 0;
     if (function_(reinterpret_cast<std::byte* const*>(addresses.data()), sizes.data(), strides_.data(),

@@ -62,9 +62,13 @@ class Worker:
             )
         )
         self.has_ranks = bool(launcher)
-        stack.callback(self.process.send_signal, signal.SIGCONT)
+        stack.callback(self._wake)
         self.report = json.loads(self._answer())
         self._rest()
+
+    def _wake(self) -> None:
+        if not self.has_ranks:
+            self.process.send_signal(signal.SIGCONT)
 
     def _rest(self) -> None:
         if self.has_ranks:
@@ -79,7 +83,7 @@ class Worker:
         return line
 
     def time_round(self) -> float:
-        self.process.send_signal(signal.SIGCONT)
+        self._wake()
         print(file=self.process.stdin, flush=True)
         seconds = float(self._answer())
         self._rest()

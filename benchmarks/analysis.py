@@ -49,12 +49,16 @@ def check(result: Any, copies: int) -> None:
         sys.exit(f"The summary of {copies} copies is wrong: {device}")
 
 
+def own_peak_bytes() -> int:
+    """Not by getrusage, whose peak starts at that of the process that forked this one."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
+
+
 def serve_peer() -> None:
-    import resource
 
     from hta.trace_analysis import TraceAnalysis
 
-    imported_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    imported_bytes = own_peak_bytes()
     for line in sys.stdin:
         start = time.perf_counter()
         loaded = TraceAnalysis(
@@ -62,7 +66,7 @@ def serve_peer() -> None:
         )
         compute_us = float(loaded.get_temporal_breakdown(visualize=False)["compute_time(us)"].iloc[0])
         seconds = time.perf_counter() - start
-        peak_bytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 - imported_bytes
+        peak_bytes = own_peak_bytes() - imported_bytes
         print(json.dumps([seconds, peak_bytes, compute_us * 1000]), flush=True)
         del loaded
 

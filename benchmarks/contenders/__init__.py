@@ -14,6 +14,19 @@ CHECKED_OUTPUTS = 64
 Stepper = Callable[[], Any]
 
 
+class ChannelsFirst:
+    """What the workloads need of images, where their channels come before their positions."""
+
+    def images(self, x: Any) -> Any:
+        return x
+
+    def features(self, x: Any) -> Any:
+        return x.reshape(len(x), -1)
+
+    def image_means(self, x: Any) -> Any:
+        return x.mean((2, 3))
+
+
 def cycling(
     step: Callable[..., Any], batches: list[tuple[Any, Any]], convert: Callable[[Any], Any]
 ) -> Stepper:

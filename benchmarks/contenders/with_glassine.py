@@ -4,26 +4,17 @@ from pathlib import Path
 from typing import Any
 
 import glassine as gs
-from contenders import GPT2, NEW_TOKENS, PROMPT, THREADS, Stepper, cycling
+from contenders import GPT2, NEW_TOKENS, PROMPT, THREADS, ChannelsFirst, Stepper, cycling
 from glassine import mint
 from workloads import WORKLOADS, Weights, Workload
 
 VERSION = gs.__version__
 
 
-class Functions:
+class Functions(ChannelsFirst):
     def __init__(self) -> None:
         self.__dict__.update(vars(mint.nn.functional), cross_entropy=gs.ops.cross_entropy, tanh=mint.tanh)
         self._layers: dict[int, gs.nn.LSTM] = {}
-
-    def images(self, x: Any) -> Any:
-        return x
-
-    def features(self, x: Any) -> Any:
-        return x.reshape(len(x), -1)
-
-    def image_means(self, x: Any) -> Any:
-        return x.mean((2, 3))
 
     def lstm(self, x: Any, *weights: Any) -> Any:
         if (layer := self._layers.get(id(weights[0]))) is None:

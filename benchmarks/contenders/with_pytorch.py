@@ -3,24 +3,15 @@ from typing import Any
 
 import torch
 
-from contenders import GPT2, NEW_TOKENS, PROMPT, THREADS, Stepper, cycling
+from contenders import GPT2, NEW_TOKENS, PROMPT, THREADS, ChannelsFirst, Stepper, cycling
 from workloads import WORKLOADS, Workload
 
 VERSION = torch.__version__
 
 
-class Functions:
+class Functions(ChannelsFirst):
     def __init__(self) -> None:
         self.__dict__.update(vars(torch.nn.functional), tanh=torch.tanh)
-
-    def images(self, x: Any) -> Any:
-        return x
-
-    def features(self, x: Any) -> Any:
-        return x.reshape(len(x), -1)
-
-    def image_means(self, x: Any) -> Any:
-        return x.mean((2, 3))
 
     def lstm(self, x: Any, *weights: Any) -> Any:
         """What nn.LSTM calls, which is oneDNN's fused layer."""

@@ -3,7 +3,6 @@
 As a program under mpirun, it is one rank of a contender, which answers as those of models.py do.
 """
 
-import atexit
 import json
 import os
 import statistics
@@ -51,7 +50,6 @@ def pytorch(rank: int, variant: str) -> Contender:
 
     torch.set_num_threads(1)
     torch.distributed.init_process_group("gloo", "tcp://127.0.0.1:29500", rank=rank, world_size=2)
-    atexit.register(torch.distributed.destroy_process_group)  # Or its threads may abort the exit.
     model = torch.nn.parallel.DistributedDataParallel(Model(workloads.gpt()), gradient_as_bucket_view=True)
     step = training_step(model)
 

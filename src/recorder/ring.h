@@ -1,6 +1,7 @@
 // One thread's events, in memory that is mapped from the capture file. Only the owning thread calls it.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <span>
 
@@ -32,6 +33,8 @@ class Ring {
     if (next + count > capacity_) return false;
     ((slots()[next++] = leading), ...);
     for (const format::Slot& argument : arguments) slots()[next++] = argument;
+    // The kernels between two events push the ring out of the nearest caches.
+    __builtin_prefetch(slots() + std::min(next + 8, capacity_), 1);
     publish(state + count);
     return true;
   }

@@ -1,9 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
-project(glassine VERSION 0.1.0 LANGUAGES C CXX)
+project(glassine VERSION 0.1.0 LANGUAGES NONE)
 
 option(GLASSINE_RUNTIME "Build the runtime, which needs LLVM and oneDNN" ON)
 option(GLASSINE_DEVELOPER "Build the tests, benchmarks and examples; warnings are errors" OFF)
+option(GLASSINE_FUZZ "Build with Clang's sanitizers of addresses and undefined behaviour, and the fuzzers" OFF)
 
+include(cmake/dependencies.cmake)
 include(cmake/compiler.cmake)
 
 # Each layer sees only the headers of the layers it links: runtime -> recorder <- profiler, over base.
@@ -17,10 +19,14 @@ if(GLASSINE_RUNTIME)
     add_subdirectory(src/bindings)
   endif()
 endif()
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/install.cmake)
+endif()
 
 if(GLASSINE_DEVELOPER)
   enable_testing()
   add_subdirectory(tests/cpp)
+  add_subdirectory(tests/fuzz)
   add_subdirectory(benchmarks)
   if(GLASSINE_RUNTIME)
     add_subdirectory(examples)

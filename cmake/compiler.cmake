@@ -33,13 +33,10 @@ target_compile_options(glassine_warnings INTERFACE
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>  # GCC 12 misreads std::string's own code.
   $<$<BOOL:${GLASSINE_DEVELOPER}>:-Werror>)
 
-# Where shared libraries are installed: beside the extension module in a wheel.
-if(SKBUILD)
-  set(GLASSINE_LIBRARY_DIR glassine)
-  set(GLASSINE_COMMAND_DIR ${SKBUILD_SCRIPTS_DIR})
-else()
-  set(GLASSINE_LIBRARY_DIR lib)
-  set(GLASSINE_COMMAND_DIR bin)
+if(GLASSINE_FUZZ)
+  add_compile_definitions(GLASSINE_ADDRESS_SANITIZER _GLIBCXX_ASSERTIONS)
+  add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -gline-tables-only)
+  add_link_options(-fsanitize=address,undefined)
 endif()
 
 # Compiles the sources of each folder in batches, since parsing the same headers would take most of a build.
@@ -68,7 +65,7 @@ function(glassine_layer target layer)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/${layer} ${root}/${layer} SYMBOLIC)
   add_library(${target}_headers INTERFACE)
   target_include_directories(${target}_headers INTERFACE ${root})
-  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_link_libraries(${target} PRIVATE ${target}_headers glassine_warnings)
 endfunction()

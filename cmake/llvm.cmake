@@ -1,10 +1,5 @@
 # Finds LLVM's static libraries, as the target glassine_llvm. It asks llvm-config, because LLVM's own CMake
 # package insists on tools and libraries that we do not use.
-find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config-18 llvm-config-17 llvm-config-16 llvm-config-20
-                               llvm-config-21 llvm-config)
-if(NOT LLVM_CONFIG)
-  message(FATAL_ERROR "LLVM 16 or later is missing. On Debian: apt-get install llvm-19-dev")
-endif()
 
 function(ask_llvm variable)
   execute_process(COMMAND ${LLVM_CONFIG} ${ARGN} OUTPUT_VARIABLE answer OUTPUT_STRIP_TRAILING_WHITESPACE

@@ -1,4 +1,4 @@
-// Turns what the profiler recorded into tables and a timeline. Link `glassine_profiler`.
+// Turns what the profiler recorded into tables and a timeline. Link `glassine::profiler`.
 #pragma once
 
 #include <cstdint>

@@ -23,6 +23,7 @@ using Shape = SmallVector<int64_t, 5>;
 using Strides = SmallVector<int64_t, 5>;  // In elements.
 using Axes = SmallVector<int64_t, 5>;     // Negative axes count from the end.
 
+// The most axes of a tensor, unless GLASSINE_LIMITS raises that.
 inline constexpr size_t kMaxRank = 16;
 
 // Memory that a tensor shares with code outside Glassine.

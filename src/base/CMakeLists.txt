@@ -1,10 +1,6 @@
-find_package(fmt REQUIRED)
-find_package(Threads REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(glassine_base STATIC ${sources})
 glassine_layer(glassine_base base)
-target_include_directories(glassine_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_include_directories(glassine_base SYSTEM PRIVATE ${xxhash_INCLUDE_DIRS})
 target_link_libraries(glassine_base PRIVATE fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(glassine_base_headers INTERFACE fmt::fmt)

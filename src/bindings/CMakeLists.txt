@@ -1,4 +1,3 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
@@ -13,8 +12,5 @@ target_compile_options(_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uniniti
 nanobind_add_stub(_core_stub MODULE _core OUTPUT ${PROJECT_BINARY_DIR}/lib/_core.pyi INCLUDE_PRIVATE
   PYTHON_PATH $<TARGET_FILE_DIR:_core> PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt
   DEPENDS _core ${CMAKE_CURRENT_SOURCE_DIR}/stub_patterns.txt)
-
-install(TARGETS _core LIBRARY DESTINATION ${GLASSINE_LIBRARY_DIR})
-install(FILES ${PROJECT_BINARY_DIR}/lib/_core.pyi DESTINATION ${GLASSINE_LIBRARY_DIR})
 
 add_subdirectory(profiler)

@@ -1,6 +1,7 @@
 // Sharing memory with NumPy and, by DLPack, with anything else.
 #include <nanobind/ndarray.h>
 
+#include "base/limits.h"
 #include "bindings/bindings.h"
 #include "glassine/autograd.h"
 #include "runtime/ops/dispatch.h"
@@ -88,7 +89,7 @@ void reject_tracked_items(nb::handle data, size_t depth = 0) {
     fail({"Tensor", "input_data", "a sequence with a tensor that requires a gradient",
           "constants; detach it, or assign it into a tensor", ErrorKind::type});
   }
-  if (depth == kMaxRank || !(PyList_Check(data.ptr()) || PyTuple_Check(data.ptr()))) return;
+  if (static_cast<int64_t>(depth) == limit(Limit::axes) || !(PyList_Check(data.ptr()) || PyTuple_Check(data.ptr()))) return;
   for (const nb::handle item : data) reject_tracked_items(item, depth + 1);
 }
 

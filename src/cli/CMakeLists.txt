@@ -1,6 +1,3 @@
-find_package(CLI11 REQUIRED)
-find_package(simdjson REQUIRED)
-
 # The command has its own copy of the recorder's sampler, so that it stays one file and never records itself.
 file(GLOB host_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/recorder/host_*.cpp)
 add_library(glassine_host_sampler STATIC ${host_sources})
@@ -26,7 +23,7 @@ file(CONFIGURE OUTPUT doctor_probe.inc CONTENT "R\"python(@text@)python\"" @ONLY
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(glassine_cli ${sources})
 target_include_directories(glassine_cli PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-set_target_properties(glassine_cli PROPERTIES OUTPUT_NAME glassine)
+set_target_properties(glassine_cli PROPERTIES OUTPUT_NAME glassine INSTALL_RPATH "$ORIGIN/../lib/glassine")
 glassine_layer(glassine_cli cli)
 glassine_batch_sources(glassine_cli)
 target_link_libraries(glassine_cli PRIVATE
@@ -35,5 +32,3 @@ target_link_libraries(glassine_cli PRIVATE
 target_compile_definitions(glassine_cli PRIVATE GLASSINE_VERSION="${PROJECT_VERSION}")
 # main.cpp alone includes CLI11, which is slow to optimise and gains nothing by it.
 set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
-
-install(TARGETS glassine_cli RUNTIME DESTINATION ${GLASSINE_COMMAND_DIR})

@@ -18,7 +18,7 @@ int record(const RecordOptions& options);
 
 // What every command that reads traces takes.
 struct InputOptions {
-  std::string path, capture, ranks, steps;
+  std::string path, capture, ranks, steps, limits;
   int threads = 0;                                   // 0 for every usable CPU.
   double peak_tflops = 0, peak_gigabytes_per_s = 0;  // Of one device; 0 for what is known of it.
 };

@@ -95,6 +95,7 @@ void add_choice(CLI::App& command, const char* flag, std::string& value, const c
 void add_selection(CLI::App& command, InputOptions& options) {
   add_choice(command, "--steps", options.steps, "LIST", "Only these steps, such as 3,5-7");
   add_choice(command, "--ranks", options.ranks, "LIST", "Only these ranks");
+  add_choice(command, "--limits", options.limits, "LIST", "Raise limits on input, such as text=256MB");
   command.add_option("--threads", options.threads, "At most this many threads (default: all CPUs)")
       ->option_text("N")
       ->check(CLI::Range(1, 4096))
@@ -280,6 +281,12 @@ int run(std::vector<std::string> words) {
 
   if (!words.empty() && words.front() == "record")
     record_options.command = take_program(words, *record_command);
+  const auto is_named = [&](const CLI::App* command) { return command->get_name() == words.front(); };
+  if (!words.empty() && !words.front().starts_with('-') && app.get_subcommands(is_named).empty()) {
+    std::string names;
+    for (const CLI::App* command : app.get_subcommands({})) names += (names.empty() ? "" : ", ") + command->get_name();
+    return bad_usage(app, "'" + words.front() + "' is no command; choose from " + names);
+  }
   try {
     app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
   } catch (const CLI::ParseError& error) {

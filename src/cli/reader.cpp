@@ -4,6 +4,7 @@
 
 #include "base/cpu_count.h"
 #include "base/files.h"
+#include "base/limits.h"
 #include "cli/console.h"
 
 namespace glassine::cli {
@@ -30,6 +31,7 @@ Reader::Reader(const InputOptions& options, profiler::Depth depth)
     : request_{options.path, options.capture},
       peaks_{options.peak_tflops * 1e12, options.peak_gigabytes_per_s * 1e9} {
   handle_signals();
+  set_limits(options.limits, "--limits");
   if (!options.ranks.empty()) request_.ranks = profiler::NumberSet::parse(options.ranks, "--ranks");
   if (!options.steps.empty()) request_.steps = profiler::NumberSet::parse(options.steps, "--steps");
   request_.options.depth = depth;

@@ -1,11 +1,3 @@
-find_package(PkgConfig REQUIRED)
-find_package(simdjson REQUIRED)
-find_package(SQLite3 REQUIRED)
-find_package(cereal REQUIRED)
-pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
-pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
-find_path(PROTOZERO_INCLUDE_DIR protozero/varint.hpp REQUIRED)
-
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_library(glassine_profiler STATIC ${sources})
 glassine_layer(glassine_profiler profiler)
@@ -14,6 +6,16 @@ target_include_directories(glassine_profiler SYSTEM PRIVATE ${PROTOZERO_INCLUDE_
 # The recorder's headers give the capture format; its library would start recording in the command itself.
 target_link_libraries(glassine_profiler PRIVATE glassine_base glassine_base_headers glassine_recorder_headers
   cereal::cereal simdjson::simdjson SQLite::SQLite3 PkgConfig::ISAL PkgConfig::ZSTD)
+
+# What other projects link: a shared library that shows only the public header's names.
+file(CONFIGURE OUTPUT analysis.map CONTENT [[{ global: _ZN8glassine8profiler7analyseE*; local: *; };]])
+file(CONFIGURE OUTPUT analysis.c CONTENT "")
+add_library(glassine_analysis SHARED ${CMAKE_CURRENT_BINARY_DIR}/analysis.c)
+add_library(glassine::profiler ALIAS glassine_analysis)
+set_target_properties(glassine_analysis PROPERTIES EXPORT_NAME profiler EXPORT_COMPILE_COMMANDS OFF)
+target_link_libraries(glassine_analysis PUBLIC glassine_recorder PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,glassine_profiler>)
+target_link_options(glassine_analysis PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/analysis.map LINKER:--gc-sections)
 
 # The report's style and scripts travel inside the library. main.js runs the others, and so comes last.
 file(GLOB web_scripts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/web/*.js)

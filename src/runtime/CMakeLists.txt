@@ -1,12 +1,4 @@
-include(${PROJECT_SOURCE_DIR}/cmake/llvm.cmake)
 include(CheckLinkerFlag)
-find_package(dnnl CONFIG REQUIRED)
-find_package(OpenMP REQUIRED COMPONENTS CXX)
-find_package(ZLIB REQUIRED)
-find_package(simdjson REQUIRED)
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 add_library(glassine_spin_bound SHARED process/spin_bound.cpp)
 
@@ -14,13 +6,15 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "spin_bound|mpi_module")
 add_library(glassine_runtime SHARED ${sources})
 add_library(glassine::glassine ALIAS glassine_runtime)
-set_target_properties(glassine_runtime PROPERTIES OUTPUT_NAME glassine)
+set_target_properties(glassine_runtime PROPERTIES OUTPUT_NAME glassine EXPORT_NAME glassine)
 glassine_layer(glassine_runtime runtime)
 glassine_batch_sources(glassine_runtime)
+# The one public class of the base layer, whose other names no library shows.
+target_sources(glassine_runtime PRIVATE ${PROJECT_SOURCE_DIR}/src/base/progress.cpp)
 target_link_libraries(glassine_spin_bound PRIVATE glassine_runtime_headers glassine_warnings)
 target_link_libraries(glassine_runtime_headers INTERFACE glassine_base_headers glassine_recorder_headers)
 target_link_libraries(glassine_runtime
-  PUBLIC glassine_base glassine_recorder
+  PUBLIC $<BUILD_INTERFACE:glassine_base> glassine_recorder
   PRIVATE glassine_llvm DNNL::dnnl OpenMP::OpenMP_CXX ZLIB::ZLIB PkgConfig::xxhash simdjson::simdjson)
 target_include_directories(glassine_runtime SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 # Linked after libgomp, and so initialised before it.
@@ -28,7 +22,8 @@ set_property(TARGET OpenMP::OpenMP_CXX APPEND PROPERTY INTERFACE_LINK_LIBRARIES 
 
 # LLVM's symbols stay hidden, so that it can share a process with the copies in JAX, Triton or Numba.
 target_link_options(glassine_runtime PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:--as-needed
-                                     LINKER:-Bsymbolic-functions LINKER:--no-undefined)
+                                     LINKER:-Bsymbolic-functions
+                                     $<$<NOT:$<BOOL:${GLASSINE_FUZZ}>>:LINKER:--no-undefined>)
 check_linker_flag(CXX -fuse-ld=gold HAS_GOLD)
 if(HAS_GOLD)
   target_link_options(glassine_runtime PRIVATE -fuse-ld=gold)  # Three times as fast on LLVM's archives.
@@ -52,16 +47,9 @@ set_source_files_properties(kernel/kernel_cache.cpp PROPERTIES
   COMPILE_DEFINITIONS GLASSINE_GENERATOR_HASH="${generator_hash}")
 
 # Only this module links to MPI, and the runtime loads it when a job begins.
-pkg_search_module(mpi IMPORTED_TARGET ompi-c mpich)
 if(mpi_FOUND)
   add_library(glassine_mpi MODULE distributed/mpi_module.cpp)
   target_include_directories(glassine_mpi PRIVATE ${PROJECT_SOURCE_DIR}/include)
   target_compile_definitions(glassine_mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
   target_link_libraries(glassine_mpi PRIVATE PkgConfig::mpi glassine_runtime_headers glassine_warnings)
-  install(TARGETS glassine_mpi LIBRARY DESTINATION ${GLASSINE_LIBRARY_DIR})
-else()
-  message(WARNING "MPI is missing, so glassine.communication will not work. "
-                  "On Debian: apt-get install libopenmpi-dev openmpi-bin")
 endif()
-
-install(TARGETS glassine_runtime glassine_spin_bound LIBRARY DESTINATION ${GLASSINE_LIBRARY_DIR})

@@ -1,5 +1,3 @@
-find_package(GTest REQUIRED)
-
 # Optimising the tests would double their compile time and check nothing more.
 add_compile_options(-O0)
 

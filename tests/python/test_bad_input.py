@@ -250,7 +250,7 @@ MISTAKES = [
         ValueError,
         "zeros: argument 'shape': got [2, -1], wanted sizes of 0 or more",
     ),
-    (lambda: ops.zeros((1,) * 17), ValueError, "zeros: argument 'shape': got 17 axes, wanted at most 16"),
+    (lambda: ops.zeros((1,) * 17), ValueError, "zeros: argument 'shape': got 17 axes, wanted no more than"),
     (
         lambda: ops.arange(0, float("inf")),
         ValueError,

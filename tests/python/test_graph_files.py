@@ -13,6 +13,7 @@ import pytest
 import glassine as gs
 from glassine import mint, nn, ops
 from onnx_cases import CASES, check_case, export_case, flat
+from protobuf_encoder import field
 from support import ROOT, counted
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
@@ -249,18 +250,6 @@ def test_bad_arguments():
     with pytest.raises(TypeError, match="load_mindir"):
         gs.save_mindir(net, "net")
     assert os.listdir() == ["folder.onnx"]
-
-
-def field(number, value):
-    """One field of a protobuf message."""
-
-    def varint(n):
-        return bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
-
-    if isinstance(value, int):
-        return varint(number << 3) + varint(value)
-    content = value.encode() if isinstance(value, str) else value
-    return varint(number << 3 | 2) + varint(len(content)) + content
 
 
 def write_model(path, nodes=b"", **external):

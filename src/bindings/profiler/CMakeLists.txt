@@ -6,6 +6,3 @@ target_link_options(_profiler PRIVATE LINKER:--exclude-libs,ALL)
 
 nanobind_add_stub(_profiler_stub MODULE _profiler OUTPUT ${PROJECT_BINARY_DIR}/lib/_profiler.pyi
   PYTHON_PATH $<TARGET_FILE_DIR:_profiler> DEPENDS _profiler)
-
-install(TARGETS _profiler LIBRARY DESTINATION ${GLASSINE_LIBRARY_DIR})
-install(FILES ${PROJECT_BINARY_DIR}/lib/_profiler.pyi DESTINATION ${GLASSINE_LIBRARY_DIR})

@@ -27,9 +27,15 @@ std::filesystem::path own_path() {
                : path;
 }
 
+// In a self-contained wheel, the environment's Python lies beside the launcher that named this program.
+std::filesystem::path as_installed(const std::filesystem::path& command) {
+  const bool is_launched = command.parent_path().filename() == "_bin" && contains(program_invocation_name, "/");
+  return is_launched ? std::filesystem::weakly_canonical(program_invocation_name) : command;
+}
+
 std::vector<Check> run_checks(const DoctorOptions& options) {
   const std::filesystem::path command = own_path();
-  const PythonReport python = check_python(options.python, command, options.timeout_seconds);
+  const PythonReport python = check_python(options.python, as_installed(command), options.timeout_seconds);
   std::vector<Check> checks{{"command", Status::ok, GLASSINE_VERSION " at " + command.native()},
                             check_profiler(command, options.timeout_seconds)};
   checks.insert(checks.end(), python.checks.begin(), python.checks.end());

@@ -28,7 +28,7 @@ bool has_events_key(const Head& head) {
   if (head.text.size() < Head::kBytes) return false;
   Input input(head.path);
   std::string text;
-  for (size_t searched = 0; searched < json::kLargestEvent; searched += Head::kBytes) {
+  for (size_t searched = 0; searched < json::largest_event(); searched += Head::kBytes) {
     text.erase(0, text.size() - std::min(text.size(), kEventsKey.size()));
     const bool has_more = input.append_to(text, Head::kBytes);
     if (contains(text, kEventsKey)) return true;

@@ -5,6 +5,7 @@
 #include <isa-l/igzip_lib.h>
 #include <unistd.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -12,6 +13,7 @@
 
 #include "base/fail.h"
 #include "base/files.h"
+#include "base/limits.h"
 #include "base/text.h"
 
 namespace glassine::profiler {
@@ -164,6 +166,7 @@ class ZstdStream final : public Filter {
       const size_t status = ZSTD_decompressStream(context_.get(), &out, &in);
       unused_.remove_prefix(in.pos);
       is_between_frames_ = status == 0;
+      if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation) throw std::bad_alloc();
       if (ZSTD_isError(status) != 0) end(&kDamagedFile);
       if (!has_input && out.pos == 0 && !is_between_frames_) end(&kCutFile);
     }
@@ -244,7 +247,7 @@ const char* utf16_encoding(std::string_view head) {
 
 }  // namespace
 
-Input::Input(const std::string& path) : stream_(std::make_unique<FileStream>(path, state_)) {
+Input::Input(const std::string& path) : path_(path), stream_(std::make_unique<FileStream>(path, state_)) {
   constexpr size_t kMagicBytes = 8;
   // A download is sometimes compressed a second time.
   for (int layer = 0; layer < 2; ++layer) {
@@ -265,13 +268,22 @@ Input::Input(const std::string& path) : stream_(std::make_unique<FileStream>(pat
 
 Input::~Input() = default;
 
-size_t Input::read(char* target, size_t bytes) { return stream_->read(target, bytes); }
+size_t Input::read(char* target, size_t bytes) {
+  const size_t count = stream_->read(target, bytes);
+  check_expansion(path_, state_.file_bytes, given_bytes_ += count);
+  return count;
+}
 
 bool Input::append_to(std::string& text, size_t bytes) {
-  const size_t old = text.size();
-  text.resize(old + bytes);
-  text.resize(old + read(&text[old], bytes));
-  return text.size() == old + bytes;
+  // In pieces, so that memory is touched only for what the file has.
+  constexpr size_t kPieceBytes = size_t{1} << 20;
+  for (size_t piece = 0; bytes > 0; bytes -= piece) {
+    const size_t old = text.size();
+    text.resize(old + (piece = std::min(bytes, kPieceBytes)));
+    text.resize(old + read(&text[old], piece));
+    if (text.size() < old + piece) return false;
+  }
+  return true;
 }
 
 std::string to_utf8(std::string_view text) {

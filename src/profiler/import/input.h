@@ -30,7 +30,7 @@ class Input {
   Input(const Input&) = delete;
   Input& operator=(const Input&) = delete;
 
-  // Gives fewer bytes than were asked for only at the end.
+  // Gives fewer bytes than were asked for only at the end. Throws past the limit on expansion.
   size_t read(char* target, size_t bytes);
   // Appends to `text`, and returns whether there may be more.
   bool append_to(std::string& text, size_t bytes);
@@ -38,6 +38,8 @@ class Input {
   const State& state() const { return state_; }
 
  private:
+  std::string path_;
+  uint64_t given_bytes_ = 0;
   State state_;
   std::unique_ptr<Stream> stream_;
 };

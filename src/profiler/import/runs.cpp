@@ -1,8 +1,10 @@
 #include "profiler/import/runs.h"
 
 #include <filesystem>
+#include <set>
 
 #include "base/fail.h"
+#include "base/limits.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "profiler/import/jobs.h"
@@ -52,6 +54,17 @@ bool has_file_named(const Run& run, std::string_view part) {
   });
 }
 
+void check_rank_count(const std::string& path, const std::vector<Source>& sources) {
+  std::set<int32_t> ranks;
+  for (const Source& source : sources) {
+    ranks.insert(source.identity.parts.begin(), source.identity.parts.end());
+    if (source.identity.rank) ranks.insert(*source.identity.rank);
+  }
+  if (std::ssize(ranks) <= limit(Limit::ranks)) return;
+  fail(ErrorKind::value, fmt::format("'{}' has {} ranks, more than {}", path, format_count(std::ssize(ranks)),
+                                     describe_limit(Limit::ranks)));
+}
+
 [[noreturn]] void fail_to_find(const std::string& path) {
   constexpr std::string_view kRemedy =
       "Pass a trace of PyTorch, JAX, TensorFlow, Nsight Systems, an Ascend profiler or 'glassine record', or "
@@ -67,8 +80,10 @@ bool has_file_named(const Run& run, std::string_view part) {
 }  // namespace
 
 std::vector<Run> find_runs(const std::string& path, const LoadOptions& options, Warnings& warnings) {
-  std::vector<Run> runs =
-      separate_jobs(group_recordings(find_sources(path, warnings, options)), options, warnings);
+  limit(Limit::ranks);  // A bad setting is told here, and not as some file's fault.
+  std::vector<Source> sources = find_sources(path, warnings, options);
+  check_rank_count(path, sources);
+  std::vector<Run> runs = separate_jobs(group_recordings(std::move(sources)), options, warnings);
   for (Run& run : runs) run.path = common_path(run);
   return runs;
 }

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/fail.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "runtime/checkpoint/formats.h"
 #include "runtime/tensor/promotion.h"
@@ -90,12 +91,12 @@ void parse(std::string_view bytes, Record& record) {
       fields.skip();
     } else {
       for (protozero::pbf_reader tensor = fields.get_message();
-           tensor.next() && record.dims.size() <= kMaxRank;) {
+           tensor.next() && std::ssize(record.dims) <= limit(Limit::axes);) {
         if (tensor.tag_and_type() == protozero::tag_and_type(kDims, pbf_wire_type::varint)) {
           record.dims.push_back(tensor.get_int64());
         } else if (tensor.tag_and_type() == bytes_key(kDims)) {
           for (const int64_t size : tensor.get_packed_int64()) {
-            if (record.dims.size() <= kMaxRank) record.dims.push_back(size);
+            if (std::ssize(record.dims) <= limit(Limit::axes)) record.dims.push_back(size);
           }
         } else if (tensor.tag_and_type() == bytes_key(kType)) {
           record.type = tensor.get_string();

@@ -3,10 +3,16 @@
 #include <zlib.h>
 
 #include "base/fail.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "runtime/tensor/tensor_impl.h"
 
 namespace glassine::checkpoint {
+namespace {
+
+constexpr size_t kLongestName = 200;
+
+}  // namespace
 
 std::string Source::read(uint64_t offset, uint64_t count) const {
   std::string bytes(std::min(count, size - offset), '\0');
@@ -19,7 +25,6 @@ void Source::reject(const std::string& why) const {
 }
 
 void Source::reject(std::string_view tensor, const std::string& why) const {
-  constexpr size_t kLongestName = 200;
   reject(fmt::format("tensor '{}' {}; copy the file again, or use an earlier one",
                      shorten(tensor, kLongestName), why));
 }
@@ -28,7 +33,9 @@ uint64_t Source::bytes_for(std::string_view tensor, const Shape& shape, DType dt
   double extent = 1;
   for (const int64_t length : shape)
     extent *= length < 0 ? 0x1p60 : static_cast<double>(std::max<int64_t>(length, 1));
-  if (shape.size() > kMaxRank || extent > 0x1p56) reject(tensor, "has an impossible shape");
+  if (std::ssize(shape) > limit(Limit::axes))
+    reject(fmt::format("tensor '{}' has more axes than {}", shorten(tensor, kLongestName), describe_limit(Limit::axes)));
+  if (extent > 0x1p56) reject(tensor, "has an impossible shape");
   const auto bytes = static_cast<uint64_t>(product(shape) * item_size(dtype));
   if (bytes > room) {
     reject(tensor, fmt::format("is cut short: its shape {} needs {} bytes, and {} are left", to_string(shape),

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "base/fail.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "runtime/checkpoint/formats.h"
 #include "runtime/tensor/promotion.h"
@@ -49,7 +50,7 @@ Described describe(const Source& source, std::string_view name, simdjson::dom::e
   try {
     Described tensor{.type = std::string(std::string_view(json["dtype"]))};
     for (const int64_t size : simdjson::dom::array(json["shape"])) {
-      if (tensor.shape.size() <= kMaxRank) tensor.shape.push_back(size);
+      if (std::ssize(tensor.shape) <= limit(Limit::axes)) tensor.shape.push_back(size);
     }
     tensor.begin = json["data_offsets"].at(0);
     tensor.end = json["data_offsets"].at(1);

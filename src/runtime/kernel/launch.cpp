@@ -261,7 +261,7 @@ std::optional<int64_t> Launch::run_in_chunks(std::span<std::byte* const> operand
   SmallVector<std::optional<int64_t>, 16> faults(chunks_);
   parallel_for(chunks_, [&](int chunk) {
     const int64_t first = chunk * chunk_size_;
-    std::array<int64_t, kMaxRank + 2> sizes;
+    std::array<int64_t, 2 * kMaxRank> sizes;  // The limit on axes can be raised, and lowering adds some.
     std::ranges::copy(sizes_, sizes.begin());
     if (chunks_ > 1) sizes[split_axis_] = std::min(chunk_size_, sizes_[split_axis_] - first);
     // As integers, since a position operand's "address" is a mere number.

@@ -9,7 +9,7 @@ namespace glassine::detail {
 namespace {
 
 constexpr size_t kStep = 32;
-#if defined(__SANITIZE_ADDRESS__)
+#if defined(GLASSINE_ADDRESS_SANITIZER)
 constexpr size_t kLargest = 0;  // Reuse would hide a use after free.
 #else
 constexpr size_t kLargest = 512;

@@ -1,6 +1,7 @@
 #include "runtime/ops/op.h"
 
 #include "base/fail.h"
+#include "base/limits.h"
 
 namespace glassine {
 
@@ -54,9 +55,9 @@ Specs infer(const Call& call) {
   }
   Specs results = call.op.infer(call);
   for (const Spec& result : results) {
-    if (result.shape.size() > kMaxRank) {
-      fail(ErrorKind::value, fmt::format("{}: the result would have {} axes, and {} is the most",
-                                         call.op.name, result.shape.size(), kMaxRank));
+    if (std::ssize(result.shape) > limit(Limit::axes)) {
+      fail(ErrorKind::value, fmt::format("{}: the result would have {} axes, more than {}",
+                                         call.op.name, result.shape.size(), describe_limit(Limit::axes)));
     }
   }
   return results;

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "base/limits.h"
 #include "runtime/memory/labels.h"
 #include "runtime/tensor/tensor_impl.h"
 
@@ -66,8 +67,8 @@ Tensor alias_of(const TensorImpl& source) {
 }
 
 void check_shape(std::string_view op, std::string_view arg, const Shape& shape) {
-  if (shape.size() > kMaxRank) {
-    fail({op, arg, fmt::format("{} axes", shape.size()), fmt::format("at most {}", kMaxRank)});
+  if (std::ssize(shape) > limit(Limit::axes)) {
+    fail({op, arg, fmt::format("{} axes", shape.size()), "no more than " + describe_limit(Limit::axes)});
   }
   double elements = 1;
   for (const int64_t size : shape) {

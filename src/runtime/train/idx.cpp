@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/fail.h"
+#include "base/limits.h"
 #include "glassine/dataset.h"
 #include "runtime/tensor/tensor_impl.h"
 
@@ -28,6 +29,7 @@ class Reader {
       bytes.resize(bytes.size() + piece);
       if (read_some(bytes.data() + bytes.size() - piece, piece) != piece)
         reject(fmt::format("it ends within its {}", what));
+      check_expansion(path_, gzoffset(file_.get()), bytes.size());
     }
     return bytes;
   }
@@ -66,8 +68,7 @@ Tensor read_idx(const std::filesystem::path& path) {
   Reader reader(path);
   const std::vector<std::byte> magic = reader.read(4, "header");
   const auto dtype = dtypes.find(std::to_integer<int>(magic[2]));
-  if (magic[0] != std::byte{0} || magic[1] != std::byte{0} || dtype == dtypes.end() ||
-      std::to_integer<size_t>(magic[3]) > kMaxRank) {
+  if (magic[0] != std::byte{0} || magic[1] != std::byte{0} || dtype == dtypes.end()) {
     reader.reject("it does not begin like one");
   }
   Shape shape(std::to_integer<size_t>(magic[3]));

@@ -8,7 +8,7 @@ add_test(NAME runtime COMMAND glassine_runtime_tests)
 set_tests_properties(runtime PROPERTIES ENVIRONMENT GLASSINE_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
 
 add_executable(glassine_test_profiled_model profiled_model.cpp)
-target_link_libraries(glassine_test_profiled_model PRIVATE glassine::glassine glassine_profiler glassine_warnings)
+target_link_libraries(glassine_test_profiled_model PRIVATE glassine::glassine glassine::profiler glassine_warnings)
 
 # The Python tests plug it in.
 add_library(glassine_test_allocator MODULE test_allocator.c)

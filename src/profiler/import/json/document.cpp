@@ -2,7 +2,10 @@
 
 #include <simdjson.h>
 
+#include <filesystem>
+
 #include "base/fail.h"
+#include "base/limits.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "profiler/export/text_buffer.h"
@@ -13,8 +16,6 @@ namespace glassine::profiler::json {
 namespace {
 
 using simdjson::ondemand::json_type;
-
-constexpr size_t kLargestDocument = size_t{1} << 30;
 
 Value build(simdjson::ondemand::value source) {
   Value value;
@@ -90,11 +91,14 @@ Value parse_leniently(std::string_view text) { return parse_repaired(repair_valu
 Value read_document(const std::string& path, Warnings& warnings) {
   Input input(path);
   std::string text;
-  while (input.append_to(text, std::max<size_t>(text.size(), 1 << 16))) {
-    if (text.size() >= kLargestDocument)
-      fail(ErrorKind::value, fmt::format("'{}' is a table of over 1 GiB; record fewer steps", path));
-  }
+  const auto most = static_cast<size_t>(limit(Limit::document));
+  std::error_code unknown;
+  const bool is_large = std::filesystem::file_size(path, unknown) > most && !unknown;
+  if (is_large || input.append_to(text, most + 1))
+    fail(ErrorKind::value, fmt::format("'{}' is a table larger than {}", path, describe_limit(Limit::document)));
   RepairedValue repaired = repair_value(text);
+  if (std::ranges::count(repaired.defects, &kTooDeep, &Defect::kind) > 0)
+    fail(ErrorKind::value, fmt::format("'{}' has more levels than {}", path, describe_limit(Limit::nesting)));
   if (repaired.ending != Ending::closed) {
     fail(ErrorKind::value, fmt::format("'{}' is {} JSON; copy it again from its source", path,
                                        repaired.ending == Ending::incomplete ? "cut-off" : "damaged"));

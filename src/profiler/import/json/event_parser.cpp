@@ -6,6 +6,7 @@
 #include <deque>
 
 #include "base/fail.h"
+#include "base/limits.h"
 #include "base/numbers.h"
 #include "profiler/import/json/event_tokens.h"
 
@@ -269,7 +270,7 @@ class EventParser::Walker {
       const std::string_view word = first == '\0' ? "" : trimmed(at);
       return word == "null" || word == "true" || word == "false" ? at + 1 : nullptr;
     }
-    if (depth >= kDeepestNesting) return nullptr;
+    if (depth >= limit(Limit::nesting)) return nullptr;
     if (first == '[') return for_each_element(at, [&](Cursor element) { return skip(element, depth + 1); });
     return for_each_member(at, [&](const char* /*key*/, Cursor value) { return skip(value, depth + 1); });
   }

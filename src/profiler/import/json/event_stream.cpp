@@ -17,7 +17,8 @@ constexpr WarningKind kUnclosedArray{
     "A trace lacks its closing bracket. Its events are whole, but its writer may have stopped early."};
 constexpr WarningKind kOversized{
     "oversized_event", Severity::loss,
-    "No event ends within 64 MiB, so the rest of a file was left out; it is probably damaged."};
+    "No event ends within the limit, so the rest of a file was left out. It is probably damaged; if not, "
+    "raise the limit of 64MB with GLASSINE_LIMITS=text=256MB."};
 constexpr WarningKind kTrailingData{
     "trailing_data", Severity::loss,
     "What follows the end of a trace was left out; keep one trace in a file."};
@@ -74,13 +75,17 @@ class EventStream {
   };
 
   void read_opening() {
-    for (bool has_more = true; has_more && unread_.size() < kLargestEvent;) {
+    for (bool has_more = true; has_more && unread_.size() < largest_event();) {
       has_more = input_.append_to(unread_, std::max<size_t>(unread_.size(), 4096));
       if (const size_t start = find_events(); start != kNowhere) {
         unread_.erase(0, start);
         unread_offset_ = start;
         return;
       }
+    }
+    if (unread_.size() >= largest_event()) {
+      fail(ErrorKind::value, fmt::format("'{}' has more text before its first event than {}", path_,
+                                         describe_limit(Limit::text)));
     }
     fail(ErrorKind::value,
          fmt::format("'{}' is a trace that is cut off or damaged before its first event; copy it "
@@ -132,7 +137,7 @@ class EventStream {
       const size_t count = input_.read(chunk.resize(size + wanted) + size, wanted);
       chunk.resize(size += count);
       cut = last_cut(chunk.text());
-      is_oversized_ = cut == kNowhere && count == wanted && size > kLargestEvent;
+      is_oversized_ = cut == kNowhere && count == wanted && size > largest_event();
       has_more = count == wanted && !is_oversized_;
     }
     chunk.is_final = is_exhausted_ = cut == kNowhere;
@@ -152,7 +157,7 @@ class EventStream {
       rest_ += chunk.text();
       // Waiting until the text has doubled keeps an event with many false cuts from taking quadratic time.
       if (ending_ == Ending::closed || (!chunk.is_final && rest_.size() < retry_size_))
-        return rest_.size() <= 2 * kLargestEvent;
+        return rest_.size() <= 2 * largest_event();
       rest_.copy(chunk.resize(rest_.size()), rest_.size());
       chunk.offset = rest_offset_;
       work.parser.parse(chunk);
@@ -172,7 +177,7 @@ class EventStream {
       work.sink.reset();
       pools = {};
     }
-    return rest_.size() <= kLargestEvent;
+    return rest_.size() <= largest_event();
   }
 
   void report_progress() {
@@ -198,7 +203,7 @@ class EventStream {
     constexpr std::string_view kPadding(" \t\r\n\0\x1a", 6);
     if (problem == nullptr && rest_.find_first_not_of(kPadding) != kNowhere) problem = &kTrailingData;
     if (input_.state().damage != nullptr) problem = input_.state().damage;
-    if (ending_ != Ending::closed && (is_oversized_ || rest_.size() > kLargestEvent)) problem = &kOversized;
+    if (ending_ != Ending::closed && (is_oversized_ || rest_.size() > largest_event())) problem = &kOversized;
     if (problem != nullptr) warnings_.raise_at(*problem, path_, offset);
   }
 

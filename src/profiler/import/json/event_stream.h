@@ -1,6 +1,7 @@
 // Reads a file of trace events in chunks, parses those in parallel, and hands them on in order.
 #pragma once
 
+#include "base/limits.h"
 #include "profiler/import/json/document.h"
 #include "profiler/import/json/event_parser.h"
 #include "profiler/import/reading.h"
@@ -8,7 +9,7 @@
 namespace glassine::profiler::json {
 
 // The most text that is held while waiting for an event, or the members around the events, to end.
-constexpr size_t kLargestEvent = size_t{64} << 20;
+inline size_t largest_event() { return limit(Limit::text); }
 
 // Takes one parser's batches. Only one sink is called at a time.
 class BatchSink {

@@ -45,7 +45,7 @@ class EventsRepair {
       }
       const size_t next = outcome == Outcome::broken ? next_element(start) : kNoPosition;
       if (next == kNoPosition) return Ending::incomplete;
-      result_.defects.push_back({&kBadEvent, start});
+      result_.defects.push_back({text_[start] == '{' && values_.was_too_deep() ? &kTooDeep : &kBadEvent, start});
       at = next;
     }
     return Ending::open;
@@ -93,7 +93,8 @@ class EventsRepair {
 
   Outcome copy_event(size_t& at) {
     constexpr int kMostNameEnds = 8;
-    if (const Outcome outcome = attempt(at, {}); outcome != Outcome::broken) return outcome;
+    if (const Outcome outcome = attempt(at, {}); outcome != Outcome::broken || values_.was_too_deep())
+      return outcome;
     for (int index = 0; index <= kMostNameEnds; ++index) {
       const Outcome outcome =
           attempt(at, index < kMostNameEnds ? Quoting{Quoting::name, index} : Quoting{Quoting::loose});
@@ -132,8 +133,10 @@ class EventsRepair {
 };
 
 Outcome copy_member_value(std::string_view text, size_t& at, std::string& out, std::vector<Defect>& defects) {
-  const Outcome outcome = ValueRepair(text, out, defects).copy(at, {});
-  return outcome == Outcome::broken ? ValueRepair(text, out, defects).copy(at, {Quoting::loose}) : outcome;
+  ValueRepair values(text, out, defects);
+  const Outcome outcome = values.copy(at, {});
+  if (values.was_too_deep()) defects.push_back({&kTooDeep, at});
+  return outcome == Outcome::broken && !values.was_too_deep() ? values.copy(at, {Quoting::loose}) : outcome;
 }
 
 }  // namespace

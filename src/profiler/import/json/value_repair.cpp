@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/limits.h"
 #include "base/text.h"
 
 namespace glassine::profiler::json {
@@ -82,6 +83,7 @@ Outcome ValueRepair::copy(size_t& at, Quoting quoting) {
   const size_t old_out = out_.size(), old_defects = defects_.size();
   at_ = at;
   quoting_ = quoting;
+  was_too_deep_ = false;
   const Outcome outcome = value(0, false);
   if (outcome == Outcome::whole) {
     at = at_;
@@ -98,7 +100,8 @@ Outcome ValueRepair::value(int depth, bool ends_late) {
   if (!skip_space()) return Outcome::incomplete;
   if (text_[at_] == '"') return string(ends_late);
   if (text_[at_] != '{' && text_[at_] != '[') return word();
-  return depth < kDeepestNesting ? container(depth + 1) : Outcome::broken;
+  was_too_deep_ = depth >= limit(Limit::nesting);
+  return was_too_deep_ ? Outcome::broken : container(depth + 1);
 }
 
 Outcome ValueRepair::container(int depth) {

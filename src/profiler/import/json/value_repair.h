@@ -29,6 +29,8 @@ class ValueRepair {
 
   // On success, `at` is just behind the value. Otherwise nothing has changed.
   Outcome copy(size_t& at, Quoting quoting);
+  // Whether the last copy broke at the limit on nesting.
+  bool was_too_deep() const { return was_too_deep_; }
 
  private:
   Outcome value(int depth, bool ends_late);
@@ -51,6 +53,7 @@ class ValueRepair {
   std::vector<Defect>& defects_;
   size_t at_ = 0;
   Quoting quoting_;
+  bool was_too_deep_ = false;
 };
 
 // The first place from `at` on that is no white space.

@@ -1,13 +1,13 @@
 #include "profiler/import/tables/csv_reader.h"
 
 #include "base/fail.h"
+#include "base/limits.h"
 #include "base/numbers.h"
 
 namespace glassine::profiler {
 namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
-constexpr size_t kLongestRow = size_t{16} << 20;
 
 enum class RowEnd : uint8_t { line, text, open_quote };
 
@@ -147,9 +147,9 @@ bool CsvReader::next() {
     size_t end = at_;
     const RowEnd how = split_row(buffer_, end, separator_, cells_);
     if (end == buffer_.size() && has_more_) {
-      if (end - at_ > kLongestRow)
+      if (static_cast<int64_t>(end - at_) > limit(Limit::text))
         fail(ErrorKind::value,
-             fmt::format("{}, line {}: a row is over 16 MiB; close its quote", path_, next_line_));
+             fmt::format("{}, line {}: a quote is not closed, or the row is longer than {}", path_, next_line_, describe_limit(Limit::text)));
       buffer_.erase(0, std::exchange(at_, 0));
       has_more_ = input_.append_to(buffer_, std::max<size_t>(buffer_.size(), 1 << 20));
       continue;

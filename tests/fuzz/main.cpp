@@ -7,7 +7,7 @@
 
 #include "base/fail.h"
 #include "base/files.h"
-#include "base/text.h"
+#include "mutators.h"
 #include "readers.h"
 
 namespace glassine::fuzz {
@@ -16,19 +16,20 @@ namespace {
 struct Reader {
   std::string_view name, file;
   void (*read)(const std::filesystem::path&);
+  void (*mutate)(std::string&, Random&) = nullptr;
   void (*prepare)(std::string&) = nullptr;
 };
 
 // Formats are told by content, so the seeds decide which code a name reaches.
 constexpr std::array kReaders{
-    Reader{"json", "trace.json", read_trace},
-    Reader{"csv", "kernel_details.csv", read_trace},
-    Reader{"xspace", "host.xplane.pb", read_trace},
-    Reader{"capture", "capture.gsc", read_trace, seal_capture},
-    Reader{"sqlite", "trace.db", read_trace},
-    Reader{"ckpt", "net.ckpt", read_checkpoint},
-    Reader{"safetensors", "net.safetensors", read_checkpoint},
-    Reader{"onnx", "net.onnx", read_graph},
+    Reader{"json", "trace.json", read_trace, mutate_text},
+    Reader{"csv", "kernel_details.csv", read_trace, mutate_text},
+    Reader{"xspace", "host.xplane.pb", read_trace, mutate_protobuf},
+    Reader{"capture", "capture.gsc", read_trace, nullptr, seal_capture},
+    Reader{"sqlite", "trace.db", read_trace, mutate_database},
+    Reader{"ckpt", "net.ckpt", read_checkpoint, mutate_protobuf},
+    Reader{"safetensors", "net.safetensors", read_checkpoint, mutate_safetensors},
+    Reader{"onnx", "net.onnx", read_graph, mutate_protobuf},
     Reader{"idx", "images.idx", read_images},
 };
 
@@ -62,6 +63,16 @@ extern "C" int LLVMFuzzerInitialize(const int* count, char*** words) {
   _exit(2);
 }
 
+extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most_size);
+
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t most_size, unsigned seed) {
+  fuzz::Random random(seed);
+  if (fuzz::chosen->mutate == nullptr || random() % 3 == 0) return LLVMFuzzerMutate(data, size, most_size);
+  std::string bytes(reinterpret_cast<const char*>(data), size);
+  fuzz::chosen->mutate(bytes, random);
+  return bytes.copy(reinterpret_cast<char*>(data), most_size);
+}
+
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const fuzz::Scratch scratch;
   std::string bytes(reinterpret_cast<const char*>(data), size);
@@ -71,7 +82,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   try {
     fuzz::chosen->read(file);
   } catch (const Error& error) {
-    if (contains(error.what(), "internal error at")) throw;
+    if (error.kind() == ErrorKind::state && std::string_view(error.what()).ends_with("please report this")) throw;
   }
   return 0;
 }

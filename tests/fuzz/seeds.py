@@ -56,7 +56,7 @@ def seed_of(path, scratch):
 def dictionary(reader):
     paths = [ROOT / "src" / part for part in SOURCES[reader].split()]
     text = "".join(file.read_text() for path in paths for file in [path, *path.rglob("*")] if file.is_file())
-    words = set(re.findall(r'"([\w#@:(). /-]{2,40})"', text))
+    words = set(re.findall(r'"([\w#@:(). /-]{2,40})"', text, re.ASCII))
     words |= {"9223372036854775807", "-9223372036854775807", "4503599627370495", "2147483647", "1e308", "1e18"}
     return "".join(f'"{word}"\n' for word in sorted(words) if not word.endswith(".h"))
 

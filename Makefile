@@ -1,12 +1,12 @@
 # `make help` lists the targets.
 .DEFAULT_GOAL := build
-.PHONY: help setup build demo test sanitize lint format peers bench clean
+.PHONY: help setup build demo test wheel command sanitize fuzz packaged lint format peers bench clean
 .NOTPARALLEL:
 
 BIN := .venv/bin
 
 help:
-	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 8
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 10
 
 setup: ## Installs the system packages and the Python environment that are missing
 	@scripts/setup.sh build
@@ -23,8 +23,23 @@ test: build ## Runs the C++ and Python tests
 	ctest --test-dir build --output-on-failure
 	$(BIN)/pytest -q
 
-sanitize: setup ## Runs the tests of streams under ThreadSanitizer
+wheel: build ## Makes a self-contained wheel in dist
+	@scripts/setup.sh wheel
+	@scripts/wheel.sh
+
+command: ## Makes the command alone as a folder in dist, with no LLVM, oneDNN or Python; ARCH=aarch64 cross-compiles
+	@scripts/command.sh $(ARCH)
+
+packaged: wheel ## Tests the wheel, the command's folder and the CMake package, away from the checkout
+	$(BIN)/pytest -q tests/packaging
+
+sanitize: setup ## Runs the C++ tests and the fuzzers' finds under Clang's sanitizers, and streams under ThreadSanitizer
+	@scripts/setup.sh sanitize
 	@scripts/sanitize.sh
+
+fuzz: build ## Fuzzes each reader for 10 minutes; ONLY="name ..." chooses some, and SECONDS_EACH the time
+	@scripts/setup.sh fuzz
+	@scripts/fuzz.sh $(or $(SECONDS_EACH),600) $(ONLY)
 
 lint: build ## Runs clang-format, clang-tidy, ruff, mypy and tsc
 	@scripts/setup.sh lint

@@ -1,21 +1,31 @@
 #!/usr/bin/env bash
-# Installs what is missing, and says what that is. Usage: setup.sh build|lint
+# Installs what is missing, and says what that is. Usage: setup.sh build|command|cross|wheel|sanitize|fuzz|lint
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+tools=(cmake ninja-build ccache pkg-config)
+for_command=(g++ "${tools[@]}" libzstd-dev libisal-dev libsimdjson-dev libsqlite3-dev libprotozero-dev libfmt-dev
+             libxxhash-dev libcli11-dev libcereal-dev)
+clang=(clang-22 libclang-rt-22-dev libomp-22-dev)
+packages=() group=""
 case "${1:-}" in
   build)
-    packages=(g++ cmake ninja-build ccache pkg-config python3-dev python3-venv llvm-19-dev libdnnl-dev
-              ocl-icd-opencl-dev zlib1g-dev libzstd-dev libisal-dev libsimdjson-dev libsqlite3-dev libprotozero-dev
-              libfmt-dev libxxhash-dev libcli11-dev libcereal-dev libgtest-dev
-              libopenmpi-dev openmpi-bin iproute2
-              libgmock-dev libbenchmark-dev dataset-fashion-mnist time zstd chromium)
+    packages=("${for_command[@]}" python3-dev python3-venv llvm-19-dev libdnnl-dev ocl-icd-opencl-dev zlib1g-dev
+              libopenmpi-dev openmpi-bin iproute2 ca-certificates
+              libgtest-dev libgmock-dev libbenchmark-dev dataset-fashion-mnist time zstd chromium locales)
     group=test ;;
+  command) packages=("${for_command[@]}") ;;
+  cross) packages=("${for_command[@]}" g++-aarch64-linux-gnu) ;;
+  wheel) group=wheel ;;
+  sanitize) packages=("${clang[@]}") ;;
+  fuzz)
+    packages=("${clang[@]}" llvm-22)
+    group=fuzz ;;
   lint)
     packages=(clang-format-19 clang-tidy-22 libomp-22-dev node-typescript)
     group=lint ;;
   *)
-    echo "usage: $0 build|lint" >&2
+    echo "usage: $0 build|command|cross|wheel|sanitize|fuzz|lint" >&2
     exit 2 ;;
 esac
 
@@ -60,5 +70,5 @@ PYTHON
   echo "$wanted" >"$stamp"
 }
 
-install_system_packages
-install_python_packages
+((${#packages[@]} == 0)) || install_system_packages
+[[ -z $group ]] || install_python_packages

@@ -1,7 +1,9 @@
 """Errors in the same shape as the native ones."""
 
+import contextlib
 import math
 import reprlib
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
@@ -31,7 +33,8 @@ def counted(op: str, arg: str, got: Any, least: int = 1) -> int:
 def bounded(op: str, arg: str, got: Any, least: float = 0, most: float = math.inf) -> float:
     if not hasattr(got, "__float__"):
         raise bad_argument(op, arg, got, "a number", TypeError)
-    if not (least <= float(got) <= most and math.isfinite(got)):
+    is_huge = isinstance(got, int) and got.bit_length() > 1023  # Not even a float holds it.
+    if is_huge or not (least <= float(got) <= most and math.isfinite(got)):
         wanted = (
             f"a finite number, {least} or more" if most == math.inf else f"a number from {least} to {most}"
         )
@@ -43,6 +46,14 @@ def instance(op: str, arg: str, got: Any, kind: type[_T]) -> _T:
     if not isinstance(got, kind):
         raise bad_argument(op, arg, got, f"an instance of {kind.__name__}", TypeError)
     return got
+
+
+def encodable(op: str, arg: str, got: str, encode: Callable[[str], bytes] = str.encode) -> str:
+    """JSON can spell half of a character, and a zero, which no name holds."""
+    with contextlib.suppress(UnicodeError):
+        if b"\0" not in encode(got):
+            return got
+    raise bad_argument(op, arg, got, "text of whole characters, without a zero")
 
 
 def per_axis(op: str, arg: str, got: Any, axes: int) -> tuple[Any, ...]:

@@ -13,7 +13,7 @@ from typing import Any
 
 from . import _core, _scopes, nn, ops
 from ._core import DType, Tensor
-from ._errors import bad_argument, instance, one_of
+from ._errors import bad_argument, encodable, instance, one_of
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 _COLUMNS = (
@@ -174,7 +174,7 @@ class _Dump:
                 raise bad_argument("dump", arg, items, "a list of strings", TypeError)
         rank = os.environ.get("RANK_ID", "0")
         self._folder = os.path.join(
-            os.path.abspath(path), f"rank_{int(rank) if rank.isdecimal() else 0}", net_name, "0"
+            os.path.abspath(encodable("dump", "path", os.fsdecode(path), os.fsencode)), f"rank_{int(rank) if rank.isdecimal() else 0}", net_name, "0"
         )
         self._mode = one_of("dump", "dump_mode", dump_mode, 0, 1, 2)
         if self._mode == 1 and not kernels:
@@ -184,7 +184,7 @@ class _Dump:
                 re.compile(name[11:-1] if name.startswith("name-regex(") else f"(?i).*{re.escape(name)}.*")
                 for name in kernels
             ]
-        except re.error as error:
+        except (re.error, OverflowError) as error:
             raise bad_argument("dump", "kernels", kernels, f"valid expressions ({error})") from None
         self._iterations = _iterations(iteration)
         self._saved = one_of("dump", "saved_data", saved_data, "tensor", "statistic", "full")

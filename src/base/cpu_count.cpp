@@ -56,7 +56,7 @@ int quota_of_group(const std::string& folder, bool v2) {
   const int64_t period = leading_number(v2 ? quota_text.substr(quota_text.find(' ') + 1)
                                            : read_if_present(folder + "/cpu.cfs_period_us"));
   if (quota <= 0 || period <= 0) return INT_MAX;
-  return static_cast<int>(std::min<int64_t>((quota - 1) / period + 1, INT_MAX));
+  return static_cast<int>(std::clamp<int64_t>(quota / period, 1, INT_MAX));
 }
 
 // A container's mount shows only the subtree `mounted`, so `group` is taken relative to that.

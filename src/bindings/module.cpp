@@ -3,6 +3,7 @@
 
 #include "bindings/bindings.h"
 #include "bindings/errors.h"
+#include "runtime/process/interruption.h"
 #include "runtime/process/long_call.h"
 
 namespace glassine::python {
@@ -16,8 +17,38 @@ void bind_tile(nb::module_& module);
 
 namespace {
 
+// A program with a handler of its own, say to finish its step and save, must not have its work thrown away.
+class CtrlC {
+ public:
+  bool raises_here() const {
+    if (PyThread_get_thread_ident() != main_thread_ || PyErr_Occurred()) return false;
+    const nb::object handler = nb::steal(PyObject_CallOneArg(get_handler_.ptr(), number_.ptr()));
+    PyErr_Clear();
+    return handler.is(default_handler_);
+  }
+
+ private:
+  nb::module_ signals_ = nb::module_::import_("_signal");  // `signal` would wrap the result, slowly.
+  nb::object get_handler_ = signals_.attr("getsignal"), default_handler_ = signals_.attr("default_int_handler");
+  nb::object number_ = signals_.attr("SIGINT");
+  unsigned long main_thread_ =
+      nb::cast<unsigned long>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+};
+const CtrlC* ctrl_c = nullptr;  // Never destroyed, since that would need the interpreter.
+
 void* release_interpreter() {
-  return Py_IsInitialized() && PyGILState_Check() ? PyEval_SaveThread() : nullptr;
+  if (!Py_IsInitialized() || !PyGILState_Check()) return nullptr;
+  stops_at_ctrl_c = ctrl_c->raises_here();
+  return PyEval_SaveThread();
+}
+
+// The signal is still pending, and its handler raises KeyboardInterrupt.
+void translate_interruption(const std::exception_ptr& exception, void*) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Interrupted&) {
+    if (PyErr_CheckSignals() == 0) throw;
+  }
 }
 
 void take_interpreter(void* state) {
@@ -36,6 +67,8 @@ NB_MODULE(_core, module) {
   using namespace glassine::python;
   nb::set_leak_warnings(false);  // Daemon threads and module globals rightly hold tensors at exit.
   nb::register_exception_translator(translate);
+  nb::register_exception_translator(translate_interruption);
+  ctrl_c = new CtrlC;
   glassine::long_call_hooks = {release_interpreter, take_interpreter};
 
   module.attr("__version__") = GLASSINE_VERSION;

@@ -5,7 +5,7 @@ import shlex
 import threading
 from typing import TYPE_CHECKING, Any
 
-from .._errors import bad_argument, instance
+from .._errors import bad_argument, encodable, instance
 from ._analysis import analyse
 from ._notices import warn
 
@@ -21,7 +21,7 @@ def path_of(op: str, arg: str, got: Any) -> str:
         raise bad_argument(op, arg, got, "a path", TypeError)
     if not os.fspath(got) or "\0" in os.fsdecode(got):
         raise bad_argument(op, arg, got, "a folder's path")
-    return os.path.abspath(os.path.expanduser(os.fsdecode(got)))
+    return os.path.abspath(os.path.expanduser(encodable(op, arg, os.fsdecode(got), os.fsencode)))
 
 
 def analyse_or_warn(folder: str, in_background: bool = False, **options: Any) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .. import _core
-from .._errors import bad_argument, bounded, counted, instance
+from .._errors import bad_argument, bounded, counted, encodable, instance
 from ._choices import AicoreMetrics, ExportType, HostSystem, ProfilerActivity, ProfilerLevel, choice, choices
 from ._notices import warn_once
 
@@ -25,7 +25,7 @@ def _domains(op: str, arg: str, got: Any) -> list[str]:
     )
     if not all(isinstance(name, str) for name in names):
         raise bad_argument(op, arg, got, "a list of domains' names", TypeError)
-    return names
+    return [encodable(op, arg, name) for name in names]
 
 
 @dataclasses.dataclass

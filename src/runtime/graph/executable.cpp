@@ -10,12 +10,20 @@ namespace glassine::graph {
 namespace {
 
 // Bytes moved plus FLOPs: some tens of microseconds.
-constexpr double kLongWork = 1e6;
+constexpr double kLongWork = 1e6, kWorthInterrupting = 5e9;
 // Likewise, about a microsecond: what it costs to set the other threads going.
 constexpr double kWorthWaking = 5e4;
 
 double work_of(const recorder::KernelSite& site) {
   return static_cast<double>(site.flops) + static_cast<double>(site.bytes);
+}
+
+bool writes_inputs(const Program& program) {
+  const auto is_input_written = [&](const Access& access) {
+    return access.is_written && program.buffers[access.place.buffer].kind == Buffer::Kind::input;
+  };
+  return std::ranges::any_of(program.steps,
+                             [&](const Step& step) { return std::ranges::any_of(step.operands, is_input_written); });
 }
 
 Layout evaluate(const SymbolicLayout& layout, std::span<const int64_t> symbols) {
@@ -134,6 +142,7 @@ Executable::Executable(const Program& program, std::span<const int64_t> symbols,
     work += work_of(site);
   }
   takes_long_ = work > kLongWork || communicates_;
+  is_interruptible_ = work > kWorthInterrupting && !communicates_ && marks_.empty() && !writes_inputs(program);
   missing.load();
   for (const size_t i : waiting) launches_[i].work = bind(program.steps[i], symbols, nullptr);
   if (communicates_) return;

@@ -49,6 +49,8 @@ class Executable {
   int64_t arena_bytes() const { return arena_bytes_; }
   // Whether it is worth letting an interpreter's other threads run meanwhile.
   bool takes_long() const { return takes_long_; }
+  // Whether it is worth stopping halfway, and then leaves its inputs as they were.
+  bool is_interruptible() const { return is_interruptible_; }
   bool checks_values() const { return checks_values_; }
 
  private:
@@ -105,7 +107,7 @@ class Executable {
   std::vector<StepMark> marks_;
   std::vector<Result> results_;
   int64_t arena_bytes_ = 0;
-  bool takes_long_ = false, checks_values_ = false, communicates_ = false;
+  bool takes_long_ = false, is_interruptible_ = false, checks_values_ = false, communicates_ = false;
 };
 
 }  // namespace glassine::graph

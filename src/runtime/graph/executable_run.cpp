@@ -7,6 +7,7 @@
 #include "runtime/graph/launch_modes.h"
 #include "runtime/memory/allocator.h"
 #include "runtime/process/counters.h"
+#include "runtime/process/interruption.h"
 #include "runtime/process/queue.h"
 #include "runtime/process/threads.h"
 #include "runtime/profiling/kernel_span.h"
@@ -50,8 +51,13 @@ std::byte* Executable::Bases::resolve(const Pointer& pointer) const {
 }
 
 void Executable::start(const Launch& launch, kernel::Addresses operands) {
-  if (const auto* routine = std::get_if<1>(&launch.work)) return (*routine)->run(operands);
-  const std::optional<int64_t> fault = std::get<0>(launch.work).run(operands);
+  std::optional<int64_t> fault;
+  if (const auto* routine = std::get_if<1>(&launch.work)) {
+    (*routine)->run(operands);
+  } else {
+    fault = std::get<0>(launch.work).run(operands);
+  }
+  if (is_interrupted()) throw Interrupted();
   if (!fault) return;
   try {
     report(*launch.check, *fault);

@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "recorder/events.h"
 #include "runtime/graph/function.h"
+#include "runtime/process/interruption.h"
 #include "runtime/process/long_call.h"
 
 namespace glassine::graph {
@@ -103,6 +104,7 @@ void Submission::run(const SharedRunnable& runnable, std::span<std::byte* const>
   const Executable& executable = runnable->executable;
   if (!job_) {
     const LongCall long_call(executable.takes_long());
+    const InterruptionWatch watch(executable.is_interruptible());
     return run_naming_lines(executable, addresses, details.op_starts, details.lines);
   }
 

@@ -10,6 +10,7 @@
 #include "runtime/kernel/product/row_products.h"
 #include "runtime/kernel/product/workspace.h"
 #include "runtime/kernel/score_kernels.h"
+#include "runtime/process/interruption.h"
 #include "runtime/process/threads.h"
 
 namespace glassine::kernel {
@@ -145,7 +146,7 @@ class Attention final : public Routine {
     const Panels<T> keys = room.panels(rows(head, kKey).transposed(), depth_, scores_by_rows() ? 0 : keys_);
     const Panels<T> values = room.panels(rows(head, kValue), keys_, width_, queries_ <= 8);
     std::array<T, kBlockRows> shifts, sums;
-    for (int64_t first = 0; first < queries_; first += kBlockRows) {
+    for (int64_t first = 0; first < queries_ && !is_interrupted(); first += kBlockRows) {
       const ScoreBlock block = block_at(head, first, scores.data);
       if (scores_by_rows()) {
         score_one_query(head, block.columns, scores.data);
@@ -183,7 +184,7 @@ class Attention final : public Routine {
     const Panels<T> values_across = room.panels(rows(head, kValue).transposed(), width_, keys_);
     const T scale = scale_of(head);
     std::array<T, kBlockRows> log_sums, deltas;
-    for (int64_t first = 0; first < queries_; first += kBlockRows) {
+    for (int64_t first = 0; first < queries_ && !is_interrupted(); first += kBlockRows) {
       const ScoreBlock block = block_at(head, first, weights.data);
       const int64_t m = block.rows, n = block.columns;
       for (int64_t row = 0; row < m; ++row) {

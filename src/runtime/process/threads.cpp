@@ -12,6 +12,8 @@
 #include "base/fail.h"
 #include "glassine/runtime.h"
 #include "recorder/recorder.h"
+#include "runtime/process/interruption.h"
+#include "runtime/process/spare_threads.h"
 #include "runtime/process/spin_bound.h"
 
 namespace glassine {
@@ -20,6 +22,7 @@ namespace {
 constexpr int kMaxThreads = 1024;
 
 constinit thread_local bool is_serial = false;
+constinit thread_local int team_size = 1;  // Of the team that this thread leads.
 constinit std::atomic<bool> is_count_chosen{false};
 
 int initial_thread_count() {
@@ -34,10 +37,29 @@ std::atomic<int>& thread_count() {
   return count;
 }
 
+// OpenMP would end the process if it could not start a thread.
+int lead_team() {
+  int size = runtime::get_num_threads();
+  if (size == team_size || is_in_parallel_region()) return size;
+  if (const int granted = size > team_size ? team_size + spare_threads(size - team_size) : size; granted < size) {
+    fmt::print(stderr,
+               "glassine: warning: going on with {} of {} threads, since the system refuses more; raise the "
+               "limit on processes (ulimit -u, pids.max), or set OMP_NUM_THREADS={}\n",
+               granted, size, granted);
+    thread_count() = size = granted;
+  }
+  return team_size = size;
+}
+
+void dismiss_team() {
+  omp_pause_resource_all(omp_pause_soft);
+  team_size = 1;
+}
+
 [[gnu::constructor]] void prepare_openmp() {
   forget_spin_bound();
   // A forked child inherits OpenMP's idea of a team but not its threads, and would wait for them for ever.
-  pthread_atfork([] { omp_pause_resource_all(omp_pause_soft); }, nullptr, nullptr);
+  pthread_atfork(dismiss_team, nullptr, nullptr);
 }
 
 }  // namespace
@@ -61,11 +83,14 @@ bool is_in_parallel_region() { return omp_get_level() > 0; }
 
 void detail::run_parallel(int chunks, void (*run)(const void*, int), const void* body) {
   static const recorder::SiteId site = recorder::host_site("worker", "part of a kernel");
+  const bool shares_watch = watch.load(std::memory_order_relaxed) != Watch::none && is_watched;
   // Always the whole team: libgomp ends and restarts threads whenever the team's size changes.
-#pragma omp parallel num_threads(runtime::get_num_threads())
+#pragma omp parallel num_threads(lead_team())
   for (int chunk = omp_get_thread_num(); chunk < chunks; chunk += omp_get_num_threads()) {
     const recorder::Span span(site, recorder::Feature::internals);
+    const bool was_watched = shares_watch && std::exchange(is_watched, true);
     run(body, chunk);
+    if (shares_watch) is_watched = was_watched;
   }
 }
 
@@ -74,8 +99,8 @@ SerialWork::SerialWork() : was_serial_(std::exchange(is_serial, true)) {}
 SerialWork::~SerialWork() { is_serial = was_serial_; }
 
 int threads_for(double work, double grain) {
-  if (is_serial) return 1;
-  return static_cast<int>(std::clamp<double>(work / grain, 1, runtime::get_num_threads()));
+  if (is_serial || work < 2 * grain) return 1;
+  return static_cast<int>(std::clamp<double>(work / grain, 1, lead_team()));
 }
 
 LibraryThreads::LibraryThreads(int count) : previous_(omp_get_max_threads()) { omp_set_num_threads(count); }

@@ -64,7 +64,7 @@ TEST_F(CpuCount, TakesTheTightestQuotaOfNestedV2Groups) {
   EXPECT_EQ(cgroup_cpu_quota(folder()), std::nullopt);
   put("my groups/jobs/a:b/cpu.max", "800000 100000\n");
   put("my groups/jobs/cpu.max", "250000 100000\n");
-  EXPECT_EQ(cgroup_cpu_quota(folder()), 3);
+  EXPECT_EQ(cgroup_cpu_quota(folder()), 2);
 }
 
 TEST_F(CpuCount, FindsAContainersV1GroupAtTheMountPoint) {

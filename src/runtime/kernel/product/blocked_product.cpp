@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "runtime/kernel/product/workspace.h"
+#include "runtime/process/interruption.h"
 #include "runtime/process/threads.h"
 
 namespace glassine::kernel {
@@ -38,7 +39,7 @@ class BlockedProduct<T>::Part {
     for (int64_t k = depth_.first; k < depth_.end(); k += plan_.block_depth) {
       const Range depth{k, std::min(plan_.block_depth, depth_.end() - k)};
       find_depth_offsets(depth);
-      for (int64_t j = columns_.first; j < columns_.end(); j += plan_.block_columns)
+      for (int64_t j = columns_.first; j < columns_.end() && !is_interrupted(); j += plan_.block_columns)
         multiply_block(depth, {j, std::min(plan_.block_columns, columns_.end() - j)});
     }
   }

@@ -67,6 +67,5 @@ install(TARGETS glassine_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONEN
 
 # In a wheel that brings its libraries, the command must lie at a known distance from them.
 install(TARGETS glassine_cli RUNTIME DESTINATION glassine/_bin COMPONENT python_launcher EXCLUDE_FROM_ALL)
-install(PROGRAMS src/cli/launcher.py RENAME glassine DESTINATION ${SKBUILD_SCRIPTS_DIR}
-        COMPONENT python_launcher EXCLUDE_FROM_ALL)
+install(FILES python/_glassine_command.py DESTINATION . COMPONENT python_launcher EXCLUDE_FROM_ALL)
 glassine_install_licenses(python_launcher ${SKBUILD_METADATA_DIR}/licenses GCC OpenCL EXCLUDE_FROM_ALL)

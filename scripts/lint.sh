@@ -20,7 +20,7 @@ echo "ruff"
 echo "mypy"
 # The installed package, because it has the extension module's stubs beside it.
 .venv/bin/mypy --no-error-summary -p glassine
-.venv/bin/mypy --no-error-summary examples benchmarks scripts src/cli/hook src/cli/doctor
+.venv/bin/mypy --no-error-summary examples benchmarks scripts src/cli/hook src/cli/doctor python/*.py
 echo "tsc"
 tsc -p web
 echo "clang-tidy"

@@ -59,6 +59,10 @@ Specs infer(const Call& call) {
       fail(ErrorKind::value, fmt::format("{}: the result would have {} axes, more than {}",
                                          call.op.name, result.shape.size(), describe_limit(Limit::axes)));
     }
+    // An empty result takes no memory, but its strides must still fit. The product throws if they do not.
+    if (std::ranges::find(result.shape, 0, &Dim::bits) == result.shape.end()) continue;
+    Dim extent = item_size(result.dtype);
+    for (const Dim size : result.shape) extent = size.is_symbolic() || size == 0 ? extent : extent * size;
   }
   return results;
 }

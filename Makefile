@@ -30,7 +30,8 @@ wheel: build ## Makes a self-contained wheel in dist
 command: ## Makes the command alone as a folder in dist, with no LLVM, oneDNN or Python; ARCH=aarch64 cross-compiles
 	@scripts/command.sh $(ARCH)
 
-packaged: wheel ## Tests the wheel, the command's folder and the CMake package, away from the checkout
+packaged: wheel ## Tests the wheel, the command's folder and the CMake package away from the checkout, and the public names
+	@scripts/setup.sh sanitize
 	$(BIN)/pytest -q tests/packaging
 
 sanitize: setup ## Runs the C++ tests and the fuzzers' finds under Clang's sanitizers, and streams under ThreadSanitizer

@@ -21,6 +21,7 @@ import analysis
 import compiling
 import diagnosis
 import footprint
+import growth
 import glassine as gs
 import model_rows
 import ranks
@@ -160,6 +161,7 @@ BENCHMARKS: dict[str, Callable[[], Iterator[Row]]] = {
     "span": span,
     "recording": recording.rows,
     "analysis": analysis.rows,
+    "growth": growth.rows,
     **diagnosis.BENCHMARKS,
     "avx2": held_to_avx2,
 }

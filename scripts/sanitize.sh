@@ -1,8 +1,16 @@
 #!/usr/bin/env bash
-# Builds the runtime again under ThreadSanitizer, and runs the tests of streams and of the pool.
+# Builds again under sanitizers. Unoptimised, since compiling takes far longer than the tests.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+echo "The C++ tests and the fuzzers' finds, by Clang under AddressSanitizer and UndefinedBehaviorSanitizer"
+folder=build/address_sanitizer
+CC=clang-22 CXX=clang++-22 cmake -S . -B $folder -G Ninja --log-level=WARNING -DGLASSINE_DEVELOPER=ON \
+  -DGLASSINE_FUZZ=ON -DCMAKE_BUILD_TYPE=None
+cmake --build $folder --target glassine_fuzz glassine_{host,profiler,recorder,runtime}_tests
+UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 ctest --test-dir $folder --output-on-failure
+
+echo "The tests of streams and of the pool under ThreadSanitizer"
 folder=build/thread_sanitizer
 cmake -S . -B $folder -G Ninja --log-level=WARNING -DGLASSINE_DEVELOPER=ON -DCMAKE_BUILD_TYPE=None \
   -DCMAKE_CXX_FLAGS="-fsanitize=thread -g1 -w"

@@ -47,10 +47,12 @@ class _Sparse:
 
     @property
     def dtype(self) -> DType:
+        """That of the values."""
         return self.values.dtype
 
     @property
     def ndim(self) -> int:
+        """The number of axes of the dense tensor."""
         return len(self.shape)
 
     @property
@@ -60,6 +62,7 @@ class _Sparse:
 
     @property
     def itemsize(self) -> int:
+        """The bytes of one value."""
         return self.values.itemsize
 
     def _with(self, values: Tensor) -> Self:

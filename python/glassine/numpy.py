@@ -42,32 +42,39 @@ def array(obj: Any, dtype: DTypeLike | None = None) -> Tensor:
 
 
 def full(shape: Ints, fill_value: Any, dtype: DTypeLike | None = None) -> Tensor:
+    """A tensor of `shape` that holds `fill_value`."""
     return asarray(fill_value, dtype).broadcast_to(shape).clone()
 
 
 def zeros(shape: Ints, dtype: DTypeLike = float32) -> Tensor:
+    """A tensor of zeros."""
     return full(shape, 0, dtype)
 
 
 def ones(shape: Ints, dtype: DTypeLike = float32) -> Tensor:
+    """A tensor of ones."""
     return full(shape, 1, dtype)
 
 
 def full_like(a: Any, fill_value: Any, dtype: DTypeLike | None = None) -> Tensor:
+    """`fill_value` in the shape of `a`."""
     return full(asarray(a).shape, fill_value, dtype or asarray(a).dtype)
 
 
 def zeros_like(a: Any, dtype: DTypeLike | None = None) -> Tensor:
+    """Zeros in the shape of `a`."""
     return full_like(a, 0, dtype)
 
 
 def ones_like(a: Any, dtype: DTypeLike | None = None) -> Tensor:
+    """Ones in the shape of `a`."""
     return full_like(a, 1, dtype)
 
 
 def arange(
     start: float, stop: float | None = None, step: float | None = None, dtype: DTypeLike | None = None
 ) -> Tensor:
+    """The numbers from `start` up to `stop`, or from 0 up to `start`, in 32 bits by default."""
     first, end = (0, start) if stop is None else (start, stop)
     values = _core.arange(first, end, 1 if step is None else step)
     return asarray(values, dtype or _NARROWER.get(values.dtype))
@@ -76,19 +83,23 @@ def arange(
 def linspace(
     start: float, stop: float, num: int = 50, endpoint: bool = True, *, dtype: DTypeLike | None = None
 ) -> Tensor:
+    """`num` evenly spaced numbers from `start` to `stop`."""
     step = (stop - start) / builtins.max(num - endpoint, 1)
     return asarray(_core.arange(num).to(float64) * step + start, dtype or float32)
 
 
 def eye(N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = float32) -> Tensor:
+    """An N x M matrix with ones on its diagonal `k`."""
     return asarray(_core.arange(N)[:, None] + k == _core.arange(N if M is None else M), dtype)
 
 
 def concatenate(arrays: Sequence[Any], axis: int | None = 0) -> Tensor:
+    """Joins along an axis; with None, flattened."""
     return _core.concat([ravel(a) if axis is None else asarray(a) for a in arrays], axis or 0)
 
 
 def stack(arrays: Sequence[Any], axis: int = 0) -> Tensor:
+    """Joins along a new axis."""
     return _core.stack([asarray(a) for a in arrays], axis)
 
 
@@ -104,34 +115,42 @@ def split(x: Any, indices_or_sections: int | Sequence[int], axis: int = 0) -> li
 
 
 def ravel(x: Any) -> Tensor:
+    """The elements as one axis."""
     return asarray(x).reshape(-1)
 
 
 def transpose(a: Any, axes: Ints | None = None) -> Tensor:
+    """Permutes the axes, or reverses them."""
     return _core.permute(asarray(a), tuple(reversed(range(asarray(a).ndim))) if axes is None else axes)
 
 
 def expand_dims(a: Any, axis: int) -> Tensor:
+    """Adds an axis of size 1."""
     return asarray(a).unsqueeze(axis)
 
 
 def squeeze(a: Any, axis: Ints | None = None) -> Tensor:
+    """Drops these axes of size 1, or all such."""
     return asarray(a).squeeze() if axis is None else asarray(a).squeeze(axis)
 
 
 def tile(a: Any, reps: Ints) -> Tensor:
+    """Repeats the whole along each axis."""
     return _core.tile(asarray(a), reps)
 
 
 def repeat(a: Any, repeats: Any, axis: int | None = None) -> Tensor:
+    """Repeats each element along an axis; with None, flattened."""
     return ops.repeat_interleave(ravel(a) if axis is None else asarray(a), repeats, axis or 0)
 
 
 def flip(m: Any, axis: Ints | None = None) -> Tensor:
+    """Reverses these axes, or all."""
     return _core.flip(asarray(m), tuple(range(asarray(m).ndim)) if axis is None else axis)
 
 
 def roll(a: Any, shift: Ints, axis: Ints | None = None) -> Tensor:
+    """Shifts with wrap-around along axes; with None, as if flattened."""
     return (
         _core.roll(ravel(a), shift, 0).reshape(asarray(a).shape)
         if axis is None
@@ -140,56 +159,69 @@ def roll(a: Any, shift: Ints, axis: Ints | None = None) -> Tensor:
 
 
 def tril(m: Any, k: int = 0) -> Tensor:
+    """Zeros what lies above diagonal `k`."""
     return _core.tril(asarray(m), k)
 
 
 def triu(m: Any, k: int = 0) -> Tensor:
+    """Zeros what lies below diagonal `k`."""
     return _core.triu(asarray(m), k)
 
 
 def where(condition: Any, x: Any, y: Any) -> Tensor:
+    """`x` where the condition holds, else `y`."""
     return _core.where(asarray(condition, bool_), *_operands(x, y))
 
 
 def clip(x: Any, xmin: Any, xmax: Any) -> Tensor:
+    """Holds the values between two bounds, of which one may be None."""
     return _core.clamp(asarray(x), xmin, xmax)
 
 
 def cumsum(a: Any, axis: int | None = None, dtype: DTypeLike | None = None) -> Tensor:
+    """Running sums along an axis; with None, flattened."""
     a = asarray(a, dtype)
     sums = (ravel(a) if axis is None else a).cumsum(axis or 0)
     return sums.to(a.dtype if dtype or a.itemsize >= 4 or sums.dtype != int64 else int32)
 
 
 def sum(a: Any, axis: Ints | None = None, dtype: DTypeLike | None = None, keepdims: bool = False) -> Tensor:
+    """The sum over these axes, or all."""
     return asarray(a, dtype).sum(axis, keepdims, dtype=dtype)
 
 
 def mean(a: Any, axis: Ints | None = None, keepdims: bool = False, dtype: DTypeLike | None = None) -> Tensor:
+    """The mean over these axes, or all."""
     return asarray(a, dtype).mean(axis, keepdims)
 
 
 def var(x: Any, axis: Ints | None = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
+    """The variance, divided by the count less `ddof`."""
     return ops.var(asarray(x), axis, ddof, keepdims)
 
 
 def std(x: Any, axis: Ints | None = None, ddof: int = 0, keepdims: bool = False) -> Tensor:
+    """The square root of `var`."""
     return var(x, axis, ddof, keepdims).sqrt()
 
 
 def amax(a: Any, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
+    """The largest value over these axes, or all."""
     return asarray(a).amax(axis, keepdims)
 
 
 def amin(a: Any, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
+    """The smallest value over these axes, or all."""
     return asarray(a).amin(axis, keepdims)
 
 
 def argmax(a: Any, axis: int | None = None) -> Tensor:
+    """The index of the largest value along an axis; with None, flattened."""
     return asarray(a).argmax(axis)
 
 
 def argmin(a: Any, axis: int | None = None) -> Tensor:
+    """The index of the smallest value along an axis; with None, flattened."""
     return asarray(a).argmin(axis)
 
 

@@ -16,7 +16,11 @@
 namespace glassine {
 namespace {
 
+constexpr size_t kDraftLetters = 16;
+constexpr std::string_view kDraftEnding = ".part";
+
 std::atomic<const char*> open_draft = nullptr;
+constinit thread_local Replacement* replacement = nullptr;
 
 // Before the file exists, so that there is no moment at which a signal would leave it behind.
 int open_as_draft(const std::filesystem::path& draft) {
@@ -89,7 +93,7 @@ int Descriptor::release() noexcept { return std::exchange(number_, -1); }
 
 AtomicFile::AtomicFile(std::filesystem::path path)
     : path_(std::move(path)),
-      draft_(path_.parent_path() / fmt::format(".{}.part", random_letters(16))),
+      draft_(path_.parent_path() / fmt::format(".{}{}", random_letters(kDraftLetters), kDraftEnding)),
       file_(open_as_draft(draft_)) {
   if (file_.get() < 0) fail_to_write();
 }
@@ -102,6 +106,14 @@ AtomicFile::~AtomicFile() {
 
 void remove_open_draft() noexcept {
   if (const char* draft = open_draft) ::unlink(draft);
+  if (replacement == nullptr) return;
+  for (const Replacement::Draft& draft : replacement->drafts_) ::unlink(draft.from.c_str());
+}
+
+bool is_draft(const std::filesystem::path& path) {
+  const std::string name = path.filename();
+  return name.size() == 1 + kDraftLetters + kDraftEnding.size() && name.starts_with('.') &&
+         name.ends_with(kDraftEnding);
 }
 
 void AtomicFile::write(std::string_view bytes) {
@@ -114,10 +126,37 @@ void AtomicFile::write(std::string_view bytes) {
 
 void AtomicFile::commit() {
   // Network file systems report a failed write only on closing.
-  if (::close(file_.release()) != 0 || ::rename(draft_.c_str(), path_.c_str()) != 0) fail_to_write();
+  if (::close(file_.release()) != 0) fail_to_write();
+  if (replacement != nullptr) {
+    replacement->drafts_.push_front({draft_, path_});
+  } else if (::rename(draft_.c_str(), path_.c_str()) != 0) {
+    fail_to_write();
+  }
   committed_ = true;
 }
 
 void AtomicFile::fail_to_write() const { fail_on_path("write", path_, Access::change, errno); }
+
+Replacement::Replacement() : outermost_(replacement != nullptr ? replacement : this) { replacement = outermost_; }
+
+Replacement::~Replacement() {
+  if (outermost_ != this) return;
+  for (const Draft& draft : drafts_) ::unlink(draft.from.c_str());
+  replacement = nullptr;
+}
+
+void Replacement::remove(const std::filesystem::path& path) { outermost_->unwanted_.insert(path); }
+
+void Replacement::commit() {
+  if (outermost_ != this) return;
+  for (const Draft& draft : drafts_) unwanted_.erase(draft.to);
+  for (const std::filesystem::path& path : unwanted_) ::unlink(path.c_str());
+  drafts_.reverse();
+  for (const Draft& draft : drafts_) {
+    if (::rename(draft.from.c_str(), draft.to.c_str()) != 0) fail_on_path("write", draft.to, Access::change, errno);
+  }
+  replacement = nullptr;
+  drafts_.clear();
+}
 
 }  // namespace glassine

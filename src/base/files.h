@@ -4,6 +4,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <forward_list>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -66,8 +68,36 @@ class AtomicFile {
   bool committed_ = false;
 };
 
-// Removes the draft of the newest AtomicFile that is still open. A signal handler may call it on the thread
-// that writes the files.
+// Makes the files that this thread commits in a scope take their names together, so that a failure leaves all
+// of the old ones. Within another, it joins that one.
+class Replacement {
+ public:
+  Replacement();
+  ~Replacement();
+  Replacement(const Replacement&) = delete;
+  Replacement& operator=(const Replacement&) = delete;
+
+  // An old file that is to go, unless a new one takes its name.
+  void remove(const std::filesystem::path& path);
+  void commit();
+
+ private:
+  friend class AtomicFile;
+  friend void remove_open_draft() noexcept;
+  struct Draft {
+    std::filesystem::path from, to;
+  };
+
+  Replacement* const outermost_;
+  std::forward_list<Draft> drafts_;
+  std::set<std::filesystem::path> unwanted_;
+};
+
+// Whether it is an AtomicFile's draft, such as a killed process leaves behind.
+bool is_draft(const std::filesystem::path& path);
+
+// Removes the draft of the newest AtomicFile that is still open, and those of this thread's Replacement. A
+// signal handler may call it on the thread that writes the files.
 void remove_open_draft() noexcept;
 
 }  // namespace glassine

@@ -81,6 +81,22 @@ bool remove_within(const fs::path& root, const fs::path& inner) noexcept {
          ::unlinkat(descent.folder(), name.c_str(), S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0) == 0;
 }
 
+bool is_unused_folder(const fs::path& path) {
+  std::error_code error;
+  if (!fs::exists(path, error)) return true;
+  for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
+    if (!is_draft(entry->path()) && !fs::is_directory(entry->symlink_status(error))) return false;
+  }
+  return !error;
+}
+
+void remove_drafts(const fs::path& folder) noexcept {
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error)) {
+    if (is_draft(entry->path())) ::unlink(entry->path().c_str());
+  }
+}
+
 void match_modes(const fs::path& folder) noexcept {
   struct stat model{};
   if (::lstat(folder.c_str(), &model) != 0 || !S_ISDIR(model.st_mode)) return;

@@ -19,6 +19,12 @@ bool make_new_folder(const std::filesystem::path& path);
 // anything else, or lies behind a link.
 bool remove_within(const std::filesystem::path& root, const std::filesystem::path& inner) noexcept;
 
+// Whether it is missing, or holds nothing but what an unfinished write leaves: folders and drafts.
+bool is_unused_folder(const std::filesystem::path& path);
+
+// Deletes the drafts that killed processes left in a folder that only one process writes to at a time.
+void remove_drafts(const std::filesystem::path& folder) noexcept;
+
 // Gives what another library wrote below `folder` our modes, less what `folder` itself lacks, as far as it
 // can. Links, and files that also have a name elsewhere, stay as they are.
 void match_modes(const std::filesystem::path& folder) noexcept;

@@ -40,7 +40,7 @@ int64_t length(const Tensor& tensor) {
 
 void bind_properties(TensorClass& tensor) {
   tensor.def_prop_ro("shape", &Tensor::shape)
-      .def_prop_ro("dtype", &Tensor::dtype)
+      .def_prop_ro("dtype", &Tensor::dtype, "The type of the elements.")
       .def_prop_ro("ndim", &Tensor::ndim)
       .def_prop_ro("size", &Tensor::numel, "The number of elements.")
       .def_prop_ro("itemsize", [](const Tensor& self) { return item_size(self.dtype()); })

@@ -94,6 +94,7 @@ int analyze(const AnalyzeOptions& options) {
   const bool is_cluster = reader.session().rank_count() > 1 && !options.without_tables;
   if (is_cluster) check_cluster_folder(output, reader.session());
 
+  Replacement replacement;
   profiler::ClusterTables cluster;
   std::map<profiler::Gap, profiler::NumberSet> gaps;
   profiler::NumberSet ranks;
@@ -102,10 +103,6 @@ int analyze(const AnalyzeOptions& options) {
     if (!options.without_tables && reader.session().reads_from(folder))
       fail(ErrorKind::io,
            fmt::format("'{}' is an input, and would be overwritten; choose another folder with -o", folder));
-    if (std::error_code absent; ranks.empty()) {
-      fs::remove(summary_file, absent);
-      fs::remove(report_file, absent);
-    }
     if (is_cluster) cluster.add(trace);
     summary.add(trace, {profiler::Scope::report, reader.peaks(), reader.threads()});
     ranks.add(trace.rank(), trace.rank());
@@ -122,6 +119,7 @@ int analyze(const AnalyzeOptions& options) {
     profiler::write_report_page(summary.diagnosis, summary.path, summary.warnings, out);
   });
   if (is_cluster) cluster.write(summary.diagnosis, output);
+  replacement.commit();
   reader.finish();
   if (options.without_tables) {
     tell(fmt::format("wrote the summary and the report:\n{}\n{}", summary_file.native(),

@@ -27,9 +27,11 @@ class BatchInfo:
         self._epoch, self._batch = epoch, batch
 
     def get_epoch_num(self) -> int:
+        """The epoch."""
         return self._epoch
 
     def get_batch_num(self) -> int:
+        """The batch within it."""
         return self._batch
 
 

@@ -126,6 +126,7 @@ class Tensor:
 
     @property
     def dtype(self) -> DType:
+        """The type of the elements."""
         return self._value.dtype
 
     @property

@@ -47,6 +47,7 @@ def _calling(name: str) -> Callable[["Callback", RunContext], None]:
         if not run_context.original_args().get("is_within_fit"):
             getattr(self, name)(run_context)
 
+    method.__doc__ = f"Unless redefined, it calls `{name}`."
     return method
 
 

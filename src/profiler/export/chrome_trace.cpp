@@ -95,7 +95,7 @@ class ChromeTraceWriter::RankWriter {
     name_lanes();
     collect_arrows();
     for (Row span = 0; span < spans_.size(); ++span) {
-      if (!lanes_[spans_.track[span]].members.empty()) write_span(span);
+      if (!lanes_[spans_.track[span]].has_steps) write_span(span);
     }
     write_counters();
     write_other_flows();
@@ -107,6 +107,7 @@ class ChromeTraceWriter::RankWriter {
     int64_t pid = 0, tid = 0;
     std::vector<std::string> members;  // The "pid" and "tid" of the main lane and the further ones.
     LanePacker packer;
+    bool has_steps = false;  // It is one of ours, read back, whose spans `write_steps` writes anew.
   };
   struct ArrowEnd {
     Row span;
@@ -186,7 +187,10 @@ class ChromeTraceWriter::RankWriter {
   // Only tracks with events get a lane: Kineto names every device of the machine.
   void name_lanes() {
     std::vector<bool> is_used(trace_.tracks.size());
-    for (const uint32_t track : spans_.track) is_used[track] = true;
+    lanes_.resize(is_used.size());
+    for (size_t track = 0; track < lanes_.size() && trace_.origin.is_derived; ++track)
+      lanes_[track].has_steps = trace_.strings[trace_.tracks[track].process_name] == kStepLane;
+    for (const uint32_t track : spans_.track) is_used[track] = !lanes_[track].has_steps;
     for (const MemoryEvent& event : trace_.memory_events) is_used[event.track] = true;
     for (const CounterSample& sample : trace_.counters) is_used[sample.track] = true;
     for (const FlowPoint& point : trace_.flows) is_used[point.track] = true;
@@ -196,12 +200,11 @@ class ChromeTraceWriter::RankWriter {
       const Track& track = trace_.tracks[index];
       return std::tuple(static_cast<uint64_t>(track.process_id), track.thread_id, index);
     });
-    lanes_.resize(order.size());
     std::map<int64_t, int64_t> pids;
     for (const uint32_t index : order) {
       const Track& track = trace_.tracks[index];
       const std::string_view process = trace_.strings[track.process_name];
-      if (!is_used[index] || (trace_.origin.is_derived && process == kStepLane)) continue;
+      if (!is_used[index]) continue;
       const auto [pid, is_new] = pids.try_emplace(track.process_id);
       if (is_new) pid->second = begin_process(process, track.process_id);
       lanes_[index].pid = pid->second;

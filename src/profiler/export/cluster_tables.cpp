@@ -97,8 +97,7 @@ void write_nested(const Nested& groups, const fs::path& file) {
 
 void ClusterTables::check_is_ours(const fs::path& output) {
   const fs::path folder = output / kFolder;
-  if (std::error_code absent;
-      fs::exists(folder, absent) && !fs::is_empty(folder, absent) && !fs::exists(folder / kRanks, absent))
+  if (std::error_code absent; !is_unused_folder(folder) && !fs::exists(folder / kRanks, absent))
     fail(ErrorKind::io,
          fmt::format("'{}' is another tool's, and would be overwritten; choose another folder with -o",
                      folder.native()));
@@ -180,6 +179,7 @@ void ClusterTables::write_step_times(const Diagnosis& diagnosis, const std::stri
 
 void ClusterTables::write(const Diagnosis& diagnosis, const fs::path& output) const {
   const fs::path folder = make_folders_within(output, kFolder);
+  remove_drafts(folder);
   const Strings none;
   write_csv(ranks_table(diagnosis, none), folder / kRanks);
   write_csv(collectives_table(diagnosis.cluster, none), folder / kCollectives);

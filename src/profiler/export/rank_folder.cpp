@@ -53,7 +53,8 @@ class RankFolder {
 
   std::vector<Gap> write(ExportTypes types) {
     if (!style_.is_in_place) claim();
-    remove_old_tables();
+    Replacement replacement;
+    retire_old_tables(replacement);
     if (!style_.is_in_place || !trace_.metadata.empty())
       write_file_atomically(folder_ / "profiler_metadata.json", json_object(trace_.metadata));
     const Communication collectives = communication(trace_, steps_);
@@ -64,6 +65,7 @@ class RankFolder {
       write_analysis_database(trace_, steps_, collectives, begin(analysis_database_));
     }
     write_info();
+    replacement.commit();
     return std::move(gaps_);
   }
 
@@ -73,25 +75,25 @@ class RankFolder {
     const bool is_ours =
         fs::is_regular_file(info_, absent) && contains(read_file(info_), json_string(kOurKey) + ": {");
     if (fs::is_symlink(folder_, absent) || fs::is_symlink(output_, absent) ||
-        (!is_ours && fs::exists(folder_, absent) && !fs::is_empty(folder_, absent)))
+        (!is_ours && !is_unused_folder(folder_)))
       fail(ErrorKind::io,
            fmt::format("'{}' holds files that Glassine did not write; choose another folder with -o",
                        folder_.native()));
-    make_folders(folder_);
+    remove_drafts(folder_);
+    remove_drafts(output_);
   }
 
-  // They go first, so that those of two traces never stand side by side.
-  void remove_old_tables() const {
-    write_info();
+  // Those of two traces must never stand side by side.
+  void retire_old_tables(Replacement& replacement) const {
     make_folders_within(folder_, kOutput);
     for (const std::string_view name :
          Words{"kernel_details.csv", "op_statistic.csv", "api_statistic.csv", "operator_details.csv",
                "step_trace_time.csv", "operator_memory.csv", "memory_record.csv", "dataset.csv",
                "communication.json", "communication_matrix.json", "trace_view.json", analysis_database_,
                timeline_database_}) {
-      remove_within(output_, name);
+      replacement.remove(output_ / name);
     }
-    for (const CaptureTable& table : capture_tables()) remove_within(output_, table.file);
+    for (const CaptureTable& table : capture_tables()) replacement.remove(output_ / table.file);
   }
 
   std::string begin(std::string_view name) {

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/fail.h"
+#include "base/files.h"
 #include "base/text.h"
 
 namespace glassine::profiler {
@@ -35,7 +36,7 @@ std::vector<Source> search(const std::string& root, Warnings& warnings, const Lo
     try {
       if (S_ISDIR(status.st_mode) && level < kDeepestLevel) {
         for (std::string& entry : list_folder(path)) queue.emplace_back(std::move(entry), level + 1);
-      } else if (S_ISREG(status.st_mode)) {
+      } else if (S_ISREG(status.st_mode) && !is_draft(path)) {
         const Head head = read_head(path);
         if (std::optional<Source> source = identify(head)) {
           sources.push_back(std::move(*source));

@@ -13,3 +13,6 @@ set_source_files_properties(trusted_files_test.cpp PROPERTIES
 
 # The one that the tests of `glassine doctor` load.
 add_library(glassine_test_mpi MODULE mock_mpi.c)
+
+# The one that tests/python/test_failed_writes.py preloads.
+add_library(glassine_test_kill MODULE kill_at_limit.c)

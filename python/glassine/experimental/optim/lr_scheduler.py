@@ -47,6 +47,7 @@ class LRScheduler(_Scheduler):
         self.step(None if last_epoch == -1 else last_epoch + 1)
 
     def get_lr(self) -> Sequence[Any]:
+        """Each group's rate for the epoch `last_epoch`. A subclass defines it."""
         raise TypeError(f"{type(self).__name__} defines no `get_lr` method")
 
     def step(self, epoch: Any = None) -> None:

@@ -1,0 +1,65 @@
+"""No writer harms what was there, when the disk fills or the process is killed halfway.
+
+A limit on the size of files stands for both, at a byte of our choosing: a write past it fails, or, with a
+preloaded library, kills the process. test_checkpoints.py has the checkpoints.
+"""
+
+import os
+import re
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from command_support import GLASSINE, training, write_trace
+from support import BINARIES, python_command, run
+
+pytestmark = pytest.mark.usefixtures("empty_folder")
+
+
+NET = "gs.manual_seed(0); net = nn.Dense(64, 64); x = ops.ones((2, 64)); "
+WRITERS = {
+    "tables": [GLASSINE, "analyze", "ranks", "-o", "out"],
+    "database": [GLASSINE, "analyze", "ranks", "-o", "out", "--type", "db"],
+    "timeline": [GLASSINE, "convert", "ranks", "-o", "out/all.json"],
+    "packed timeline": [GLASSINE, "convert", "ranks", "-o", "out/all.json.gz"],
+    "comparison": [GLASSINE, "compare", "ranks", "ranks", "--html", "out/page.html"],
+    "page": python_command("gs.profiler.diagnose('ranks').save('out/page.html')"),
+    "graph": python_command(NET + "gs.export(net, x, file_name='out/net', file_format='ONNX')"),
+}
+
+
+def contents(skips_drafts):
+    return {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file() and not (skips_drafts and ".part" in path.name)}
+
+
+def write_within(command, most_bytes, is_killed):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    environment = os.environ | ({"LD_PRELOAD": str(BINARIES.parent / "lib/libglassine_test_kill.so")} if is_killed else {})
+    return subprocess.run(command, preexec_fn=limit, env=environment, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("is_killed", [False, True], ids=["full", "killed"])
+@pytest.mark.parametrize("writer", WRITERS)
+def test_what_was_there_survives(writer, is_killed):
+    for rank in range(2):
+        write_trace(f"ranks/{rank}.json", training(range(20)), rank)
+    os.mkdir("out")
+    write_within(WRITERS[writer], 0, is_killed)  # A first try that fails must not stand in the way.
+    run(WRITERS[writer])
+    before = contents(is_killed)
+    sizes = sorted({len(data) for data in before.values()})
+    for most_bytes in {0, sizes[len(sizes) // 2] - 1, sizes[-1] - 1}:
+        done = write_within(WRITERS[writer], most_bytes, is_killed)
+        after = contents(is_killed)
+        if is_killed:
+            assert done.returncode == -signal.SIGKILL
+        else:
+            assert done.returncode > 0 and re.search("cannot (write|save the graph) 'out", done.stderr)
+        assert after.keys() == before.keys()
+        assert [path for path in before if after[path] != before[path]] == []

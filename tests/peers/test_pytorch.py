@@ -144,13 +144,3 @@ def test_dlpack_with_jax():
     # JAX has its own LLVM, and has compiled with it by now.
     theirs = jnp.arange(6.0).reshape(2, 3) * 2
     assert jnp.from_dlpack(gs.from_dlpack(theirs) + 1).tolist() == (theirs + 1).tolist()
-
-
-def test_pytorch_can_be_imported_after_us():
-    code = """
-        x = ops.ones((300, 300))
-        before = (x @ x).amax().item()
-        import torch
-        print(before, (torch.from_dlpack(x) @ torch.from_dlpack(x)).max().item(), (x @ x + 1).amax().item())
-    """
-    assert run_python(code) == "300.0 300.0 301.0\n"

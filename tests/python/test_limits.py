@@ -4,8 +4,10 @@ import gzip
 import json
 import os
 import resource
+import sqlite3
 import struct
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -40,14 +42,14 @@ def test_an_event_nested_too_deeply_costs_only_itself(levels):
     done = capped("summary", write_deep_event(levels), "--json", status=0)
     assert "GLASSINE_LIMITS=nesting=800" in done.stderr
     result = json.loads(done.stdout)
-    assert (warnings(result), result["ranks"][0]["events"]) == ({"too_deep": 1}, 2)
+    assert (warnings(result), result["ranks"][0]["events"]) == ({"bad_event": 1}, 2)
 
 
 def test_the_flag_and_the_variable_raise_a_limit():
     path = write_deep_event(990)
     assert summary(path, "--limits", "nesting=1000")["ranks"][0]["events"] == 3
     environment = os.environ | {"GLASSINE_LIMITS": " text=1GB, nesting = 1000"}
-    assert "too_deep" not in glassine("analyze", path, "-o", "out", env=environment).stderr
+    assert "bad_event" not in glassine("analyze", path, "-o", "out", env=environment).stderr
     code = f"print(gs.profiler.load('{path}').summary()['ranks'][0]['events'])"
     assert run_python(code, GLASSINE_LIMITS="nesting=1000") == "3\n"
 
@@ -174,3 +176,15 @@ def test_an_option_that_only_json_can_spell_is_named(name, value):
     options = os.environ | {"MS_PROFILER_OPTIONS": json.dumps({"start": True, name: value})}
     done = subprocess.run(python_command(""), env=options, capture_output=True, text=True)
     assert f"ValueError: MS_PROFILER_OPTIONS: argument '{name}'" in done.stderr
+
+
+def test_a_database_that_computes_a_vast_value():
+    with closing(sqlite3.connect("a.db")) as database:
+        database.executescript("""
+            CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end, shortName);
+            INSERT INTO CUPTI_ACTIVITY_KIND_KERNEL VALUES (1, 2, 1);
+            CREATE TABLE StringIds (id);
+            INSERT INTO StringIds VALUES (900000000);
+            ALTER TABLE StringIds ADD COLUMN value AS (zeroblob(id));
+        """)
+    assert "a value is longer than the limit of 64MB" in capped("summary", "a.db").stderr

@@ -33,7 +33,7 @@ MemoryCurve memory_curve(const Trace& trace) {
   // Of a vendor's several pools, the highest is the sum of the others.
   std::map<std::pair<StringId, StringId>, MemoryCurve> curves;
   for (const MemorySample& sample : memory_samples(trace)) {
-    if (sample.pool.allocated != kUnknown)
+    if (sample.pool.allocated != kUnknown && sample.time_ns != kUnknown)
       curves[{sample.device, sample.component}].points.push_back(
           {sample.time_ns, sample.pool.allocated, sample.pool.reserved});
   }

@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "profiler/import/sqlite/columns.h"
 
 namespace glassine::profiler {
 namespace {
@@ -27,8 +28,7 @@ Cell cell_at(sqlite3_stmt* statement, int column) {
     case SQLITE_FLOAT:
       return sqlite3_column_double(statement, column);
     default:
-      const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement, column));
-      return std::string_view(text, sqlite3_column_bytes(statement, column));
+      return column_text(statement, column);
   }
 }
 
@@ -50,6 +50,8 @@ Query::Query(std::string sql, std::function<void()> advance)
     : sql_(std::move(sql)),
       advance_(std::move(advance)),
       database_("", "the query's temporary database (TMPDIR chooses its folder)") {
+  if (sql_.find('\0') != std::string::npos)
+    fail(ErrorKind::value, "the SQL holds a zero byte, at which SQLite would stop reading; write char(0)");
   std::string text = lower_case(sql_);
   for (char& c : text) c = is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') ? c : ' ';
   for (const std::string_view word : split(text, ' ')) words_.emplace(word);
@@ -64,7 +66,7 @@ Query::Query(std::string sql, std::function<void()> advance)
   sqlite3_db_config(database_.handle(), SQLITE_DBCONFIG_DQS_DML, 0, nullptr);
   const SqliteWriter::Statement statement = prepare();
   for (int column = 0; column < sqlite3_column_count(statement.get()); ++column) {
-    std::string header = sqlite3_column_name(statement.get(), column);
+    std::string header(column_name(statement.get(), column));
     while (std::ranges::find(headers_, header) != headers_.end()) header += '_';
     headers_.push_back(std::move(header));
   }

@@ -15,7 +15,7 @@ inline constexpr WarningKind kBadEvent{
     "bad_event", Severity::loss, "Events that could not be understood were left out; the others are kept."};
 
 inline constexpr WarningKind kTooDeep{
-    "too_deep", Severity::loss,
+    "bad_event", Severity::loss,
     "Values that are nested too deeply were left out; raise the limit of 200 with GLASSINE_LIMITS=nesting=800."};
 
 struct Defect {

@@ -7,8 +7,10 @@
 
 #include "base/fail.h"
 #include "base/files.h"
+#include "base/limits.h"
 #include "profiler/import/input.h"
 #include "profiler/import/json/repair.h"
+#include "profiler/import/sqlite/columns.h"
 
 namespace glassine::profiler {
 namespace {
@@ -69,13 +71,17 @@ void Database::open(const std::string& path, bool is_immutable) {
     if (cells[0] != nullptr) static_cast<std::vector<std::string>*>(tables)->emplace_back(cells[0]);
     return 0;
   };
-  // The pragma lets a cut file open. Views and virtual tables are left out, as they could compute for ever.
+  // The first pragma lets a cut file open. Views and virtual tables are left out, as they could compute for
+  // ever. The rest is SQLite's advice for files from strangers.
   if (status == SQLITE_OK) {
+    sqlite3_limit(handle_, SQLITE_LIMIT_LENGTH, static_cast<int>(limit(Limit::text)));
     status = sqlite3_exec(
         handle_,
-        "PRAGMA writable_schema = ON; SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0",
+        "PRAGMA writable_schema = ON; PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON; "
+        "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0",
         add_table, &tables_, nullptr);
   }
+  if (status == SQLITE_NOMEM) throw std::bad_alloc();
   if (status != SQLITE_OK) {
     fail(ErrorKind::value,
          fmt::format(
@@ -110,7 +116,7 @@ Database::Rows::Rows(Database& database, std::string_view table)
   statement_.reset(statement);
   if (statement == nullptr) warnings_.raise(kDamagedFile, fmt::format("{}, table {}", path_, table));
   for (int column = 0; column < sqlite3_column_count(statement); ++column)
-    headers_.emplace_back(sqlite3_column_name(statement, column));
+    headers_.emplace_back(column_name(statement, column));
 }
 
 bool Database::Rows::next() {
@@ -120,6 +126,11 @@ bool Database::Rows::next() {
     database_.advance_(kRowsPerReport * kTypicalRowBytes);
   const int status = sqlite3_step(statement_.get());
   if (status == SQLITE_ROW) return true;
+  if (status == SQLITE_NOMEM) throw std::bad_alloc();
+  if (status == SQLITE_TOOBIG) {
+    fail(ErrorKind::value,
+         fmt::format("{}, {}: a value is longer than {}", path_, position(), describe_limit(Limit::text)));
+  }
   if (status != SQLITE_DONE) warnings_.raise(kDamagedFile, fmt::format("{}, {}", path_, position()));
   statement_.reset();
   return false;
@@ -133,8 +144,7 @@ std::string_view Database::Rows::text(int column) {
   // SQLite's own text has only 15 digits.
   if (sqlite3_column_type(row, column) == SQLITE_FLOAT)
     return number_ = fmt::format("{:.12f}", sqlite3_column_double(row, column));
-  const auto* start = reinterpret_cast<const char*>(sqlite3_column_text(row, column));
-  const std::string_view value(start, sqlite3_column_bytes(row, column));
+  const std::string_view value = column_text(row, column);
   return value == "N/A" ? std::string_view() : value;
 }
 

@@ -17,7 +17,9 @@ MOST_GROWTH = 11
 Event = dict[str, Any]
 
 
-def call(name: str, start: float, length: float, thread: int = 1, category: str = "cpu_op", **args: int) -> Event:
+def call(
+    name: str, start: float, length: float, thread: int = 1, category: str = "cpu_op", **args: int
+) -> Event:
     place = {"pid": 0 if category == "kernel" else 1, "tid": thread}
     return {"ph": "X", "cat": category, "name": name, **place, "ts": start, "dur": length, "args": args}
 
@@ -40,7 +42,13 @@ def nested(depth: int) -> Iterator[Event]:
     """A call in a call, each of which first launches a kernel."""
     yield call("ProfilerStep#0", 0, 20 * depth, 1, "user_annotation")
     for level in range(depth):
-        yield call(f"f{level % 20}", 10 * level, 20 * depth - 20 * level + 9, 1, "cpu_op" if level % 2 else "python_function")
+        yield call(
+            f"f{level % 20}",
+            10 * level,
+            20 * depth - 20 * level + 9,
+            1,
+            "cpu_op" if level % 2 else "python_function",
+        )
         yield from launch(level)
 
 
@@ -83,7 +91,12 @@ def measure(*command: Any) -> tuple[float, float]:
 def row(name: str, count: int, small: tuple[float, float], large: tuple[float, float]) -> Row:
     slower, larger = large[0] / small[0], large[1] / small[1]
     note = f"the time, {larger:.1f} x the memory: {large[0]:.2f} s, {large[1]:.0f} MB at {10 * count:,}; "
-    return "ten times the", name, f"{slower:.1f} x", note + verdict(max(slower, larger) <= MOST_GROWTH, f"{MOST_GROWTH} x")
+    return (
+        "ten times the",
+        name,
+        f"{slower:.1f} x",
+        note + verdict(max(slower, larger) <= MOST_GROWTH, f"{MOST_GROWTH} x"),
+    )
 
 
 def rows() -> Iterator[Row]:
@@ -96,4 +109,8 @@ def rows() -> Iterator[Row]:
                 figures.append(measure(COMMAND, "analyze", trace, "-o", output, "--type", "text,db"))
             yield row(name, count, *figures)
     count = 2_000
-    yield row("graph nodes", count, *(measure(sys.executable, "-c", GRAPH, str(size)) for size in (count, 10 * count)))
+    yield row(
+        "graph nodes",
+        count,
+        *(measure(sys.executable, "-c", GRAPH, str(size)) for size in (count, 10 * count)),
+    )

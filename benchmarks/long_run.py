@@ -56,7 +56,9 @@ def main(minutes: float, folder: str) -> None:
             gs.wait_for_saves()
             reports += 1
             figures = ", ".join(f"{value:.5g} {name}" for name, value in usage().items())
-            print(f"{elapsed:.1f} min, {epochs} captures, {epochs * len(data):,} steps: {figures}", flush=True)
+            print(
+                f"{elapsed:.1f} min, {epochs} captures, {epochs * len(data):,} steps: {figures}", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -21,8 +21,8 @@ import analysis
 import compiling
 import diagnosis
 import footprint
-import growth
 import glassine as gs
+import growth
 import model_rows
 import ranks
 import recording

@@ -31,11 +31,14 @@ add_library(glassine_warnings INTERFACE)
 target_compile_options(glassine_warnings INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers
   $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>  # GCC 12 misreads std::string's own code.
+  $<$<CXX_COMPILER_ID:Clang>:-Wno-pass-failed>  # Vectorising is a wish, which sanitizers deny.
   $<$<BOOL:${GLASSINE_DEVELOPER}>:-Werror>)
 
 if(GLASSINE_FUZZ)
   add_compile_definitions(GLASSINE_ADDRESS_SANITIZER _GLIBCXX_ASSERTIONS)
   add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -gline-tables-only)
+  # That check reads the bytes before a function, which a generated kernel need not have.
+  add_compile_options(-fno-sanitize=function)
   add_link_options(-fsanitize=address,undefined)
 endif()
 

@@ -1,4 +1,4 @@
-"""The `glassine` command of a self-contained wheel. It lies outside the package, which is slower to import."""
+"""The `glassine` command of a self-contained wheel. The package itself would be slower to import."""
 
 import os
 import signal

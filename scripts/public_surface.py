@@ -33,7 +33,9 @@ def public_modules() -> list[ModuleType]:
 
 def public_objects() -> Iterator[tuple[str, Any]]:
     """With each class's members, but for those that a public base class lists."""
-    named = [(f"{m.__name__}.{name}", getattr(m, name)) for m in public_modules() for name in sorted(m.__all__)]
+    named = [
+        (f"{m.__name__}.{name}", getattr(m, name)) for m in public_modules() for name in sorted(m.__all__)
+    ]
     public = {value for _, value in named if inspect.isclass(value)}
     unlisted = set(public)
     for path, value in named:
@@ -56,7 +58,10 @@ def parameters(value: Any) -> str:
     except (TypeError, ValueError):
         return ""
     plain = [
-        p.replace(annotation=p.empty, default=p.default if isinstance(p.default, PLAIN) or p.default is p.empty else ...)
+        p.replace(
+            annotation=p.empty,
+            default=p.default if isinstance(p.default, PLAIN) or p.default is p.empty else ...,
+        )
         for p in signature.parameters.values()
     ]
     return str(inspect.Signature(plain)).replace("Ellipsis", "...")
@@ -109,7 +114,11 @@ def declarations(node: dict[str, Any], scope: str) -> Iterator[str]:
     if name in ("", "detail") or node.get("isImplicit") or "Specialization" in kind:
         return
     if kind in DECLARATIONS:
-        names = [p.get("name", "") + "=" * ("init" in p) for p in node.get("inner", ()) if p["kind"] == "ParmVarDecl"]
+        names = [
+            p.get("name", "") + "=" * ("init" in p)
+            for p in node.get("inner", ())
+            if p["kind"] == "ParmVarDecl"
+        ]
         optional = sum(name.endswith("=") for name in names)
         yield f"c++ {scope}{name}: {node['type']['qualType']}" + f", {optional} optional" * bool(optional)
         return
@@ -131,7 +140,12 @@ def header_lines() -> Iterator[str]:
         source.writelines(f'#include "{header}"\n' for header in sorted(ROOT.glob("include/glassine/*.h")))
         source.flush()
         flags = ["-ast-dump=json", "-ast-dump-filter=glassine", "-skip-function-bodies"]
-        options = ["-std=c++20", "-fsyntax-only", f"-I{ROOT}/include", *(w for f in flags for w in ("-Xclang", f))]
+        options = [
+            "-std=c++20",
+            "-fsyntax-only",
+            f"-I{ROOT}/include",
+            *(w for f in flags for w in ("-Xclang", f)),
+        ]
         trees = json.loads("[" + output("clang++-22", *options, source.name).replace("\n}\n{", "},{") + "]")
     tops = [tree for tree in trees if tree.get("name", "").startswith("glassine")]
     yield from sorted({line for tree in tops for line in declarations(tree, "")})

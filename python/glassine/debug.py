@@ -174,7 +174,10 @@ class _Dump:
                 raise bad_argument("dump", arg, items, "a list of strings", TypeError)
         rank = os.environ.get("RANK_ID", "0")
         self._folder = os.path.join(
-            os.path.abspath(encodable("dump", "path", os.fsdecode(path), os.fsencode)), f"rank_{int(rank) if rank.isdecimal() else 0}", net_name, "0"
+            os.path.abspath(encodable("dump", "path", os.fsdecode(path), os.fsencode)),
+            f"rank_{int(rank) if rank.isdecimal() else 0}",
+            net_name,
+            "0",
         )
         self._mode = one_of("dump", "dump_mode", dump_mode, 0, 1, 2)
         if self._mode == 1 and not kernels:

@@ -137,7 +137,9 @@ void AtomicFile::commit() {
 
 void AtomicFile::fail_to_write() const { fail_on_path("write", path_, Access::change, errno); }
 
-Replacement::Replacement() : outermost_(replacement != nullptr ? replacement : this) { replacement = outermost_; }
+Replacement::Replacement() : outermost_(replacement != nullptr ? replacement : this) {
+  replacement = outermost_;
+}
 
 Replacement::~Replacement() {
   if (outermost_ != this) return;
@@ -153,7 +155,8 @@ void Replacement::commit() {
   for (const std::filesystem::path& path : unwanted_) ::unlink(path.c_str());
   drafts_.reverse();
   for (const Draft& draft : drafts_) {
-    if (::rename(draft.from.c_str(), draft.to.c_str()) != 0) fail_on_path("write", draft.to, Access::change, errno);
+    if (::rename(draft.from.c_str(), draft.to.c_str()) != 0)
+      fail_on_path("write", draft.to, Access::change, errno);
   }
   replacement = nullptr;
   drafts_.clear();

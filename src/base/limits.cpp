@@ -96,8 +96,8 @@ void check_expansion(std::string_view path, uint64_t packed_bytes, uint64_t unpa
   // A small file may well be all zeros.
   constexpr uint64_t kHarmlessBytes = 128 * kMebibyte;
   if (unpacked_bytes <= kHarmlessBytes || unpacked_bytes / limit(Limit::expansion) <= packed_bytes) return;
-  fail(ErrorKind::value, fmt::format("'{}' unpacks to more times its size than {}", path,
-                                     describe_limit(Limit::expansion)));
+  fail(ErrorKind::value,
+       fmt::format("'{}' unpacks to more times its size than {}", path, describe_limit(Limit::expansion)));
 }
 
 }  // namespace glassine

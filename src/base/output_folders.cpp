@@ -84,7 +84,8 @@ bool remove_within(const fs::path& root, const fs::path& inner) noexcept {
 bool is_unused_folder(const fs::path& path) {
   std::error_code error;
   if (!fs::exists(path, error)) return true;
-  for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
+  for (fs::recursive_directory_iterator entry(path, error), end; !error && entry != end;
+       entry.increment(error)) {
     if (!is_draft(entry->path()) && !fs::is_directory(entry->symlink_status(error))) return false;
   }
   return !error;

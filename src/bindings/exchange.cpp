@@ -89,7 +89,9 @@ void reject_tracked_items(nb::handle data, size_t depth = 0) {
     fail({"Tensor", "input_data", "a sequence with a tensor that requires a gradient",
           "constants; detach it, or assign it into a tensor", ErrorKind::type});
   }
-  if (static_cast<int64_t>(depth) == limit(Limit::axes) || !(PyList_Check(data.ptr()) || PyTuple_Check(data.ptr()))) return;
+  if (static_cast<int64_t>(depth) == limit(Limit::axes) ||
+      !(PyList_Check(data.ptr()) || PyTuple_Check(data.ptr())))
+    return;
   for (const nb::handle item : data) reject_tracked_items(item, depth + 1);
 }
 

@@ -29,7 +29,8 @@ class CtrlC {
 
  private:
   nb::module_ signals_ = nb::module_::import_("_signal");  // `signal` would wrap the result, slowly.
-  nb::object get_handler_ = signals_.attr("getsignal"), default_handler_ = signals_.attr("default_int_handler");
+  nb::object get_handler_ = signals_.attr("getsignal"),
+             default_handler_ = signals_.attr("default_int_handler");
   nb::object number_ = signals_.attr("SIGINT");
   unsigned long main_thread_ =
       nb::cast<unsigned long>(nb::module_::import_("threading").attr("main_thread")().attr("ident"));

@@ -284,7 +284,8 @@ int run(std::vector<std::string> words) {
   const auto is_named = [&](const CLI::App* command) { return command->get_name() == words.front(); };
   if (!words.empty() && !words.front().starts_with('-') && app.get_subcommands(is_named).empty()) {
     std::string names;
-    for (const CLI::App* command : app.get_subcommands({})) names += (names.empty() ? "" : ", ") + command->get_name();
+    for (const CLI::App* command : app.get_subcommands({}))
+      names += (names.empty() ? "" : ", ") + command->get_name();
     return bad_usage(app, "'" + words.front() + "' is no command; choose from " + names);
   }
   try {

@@ -82,7 +82,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   try {
     fuzz::chosen->read(file);
   } catch (const Error& error) {
-    if (error.kind() == ErrorKind::state && std::string_view(error.what()).ends_with("please report this")) throw;
+    if (error.kind() == ErrorKind::state && std::string_view(error.what()).ends_with("please report this"))
+      throw;
   }
   return 0;
 }

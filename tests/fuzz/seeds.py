@@ -57,7 +57,14 @@ def dictionary(reader):
     paths = [ROOT / "src" / part for part in SOURCES[reader].split()]
     text = "".join(file.read_text() for path in paths for file in [path, *path.rglob("*")] if file.is_file())
     words = set(re.findall(r'"([\w#@:(). /-]{2,40})"', text, re.ASCII))
-    words |= {"9223372036854775807", "-9223372036854775807", "4503599627370495", "2147483647", "1e308", "1e18"}
+    words |= {
+        "9223372036854775807",
+        "-9223372036854775807",
+        "4503599627370495",
+        "2147483647",
+        "1e308",
+        "1e18",
+    }
     return "".join(f'"{word}"\n' for word in sorted(words) if not word.endswith(".h"))
 
 
@@ -80,7 +87,11 @@ def main(target):
                 continue
             reader, data = seed_of(path, Path(folder) / "scratch.db")
             siblings[path.parent, reader] += 1
-            if reader and len(data) <= MOST_BYTES.get(reader, 16 << 10) and siblings[path.parent, reader] < 16:
+            if (
+                reader
+                and len(data) <= MOST_BYTES.get(reader, 16 << 10)
+                and siblings[path.parent, reader] < 16
+            ):
                 (target / reader).mkdir(parents=True, exist_ok=True)
                 (target / reader / hashlib.sha1(data).hexdigest()).write_bytes(data)
     for reader in SOURCES:

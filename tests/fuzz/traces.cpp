@@ -31,12 +31,14 @@ void read_trace(const std::filesystem::path& file) {
     summary.add(trace, {is_full ? Scope::report : Scope::findings});
     if (!writes_tables) return;
     cluster.add(trace);
-    write_rank_folder(trace, output / rank_folder_name(0), {.database = size % 16 == 1}, [](std::string_view) {});
+    write_rank_folder(trace, output / rank_folder_name(0), {.database = size % 16 == 1},
+                      [](std::string_view) {});
   });
   summary.finish(warnings);
   summary_text(summary);
   if (writes_tables && session.rank_count() > 1) cluster.write(summary.diagnosis, output);
-  if (is_full) text_of([&](TextBuffer& out) { write_report_page(summary.diagnosis, "", summary.warnings, out); });
+  if (is_full)
+    text_of([&](TextBuffer& out) { write_report_page(summary.diagnosis, "", summary.warnings, out); });
   const std::string text = text_of([&](TextBuffer& out) { write_summary_json(summary, out); });
   try {
     json::parse_repaired(text);

@@ -17,16 +17,42 @@ pytestmark = pytest.mark.usefixtures("empty_folder")
 
 AWKWARD = "my 'own' 文件夹"
 C_LIBRARY = {"libc", "libm", "ld-linux-x86-64", "linux-vdso"}
-OTHERS_CODE = {"CLI11", "ISA-L", "SQLite", "Zstandard", "cereal", "fmt", "protozero", "simdjson", "xxHash", "GCC"}
+OTHERS_CODE = {
+    "CLI11",
+    "ISA-L",
+    "SQLite",
+    "Zstandard",
+    "cereal",
+    "fmt",
+    "protozero",
+    "simdjson",
+    "xxHash",
+    "GCC",
+}
 TRAINING = """
 import glassine as gs
 from glassine import mint, nn, ops
 
 net = nn.SequentialCell(nn.Conv2d(2, 4, 3, group=2), nn.Flatten(), nn.Dense(256, 3))
-step = nn.TrainOneStepCell(nn.WithLossCell(net, nn.CrossEntropyLoss()), mint.optim.AdamW(net.trainable_params()))
+optimizer = mint.optim.AdamW(net.trainable_params())
+step = nn.TrainOneStepCell(nn.WithLossCell(net, nn.CrossEntropyLoss()), optimizer)
 x, y = ops.rand(16, 2, 8, 8), ops.zeros(16, gs.int32)
 losses = [float(step(x, y)) for _ in range(30)]
 assert losses[-1] < losses[0] / 2
+"""
+# What the manual's pieces of C++ take for granted.
+AROUND_PIECES = """
+#include <glassine/analysis.h>
+#include <glassine/glassine.h>
+#include <iostream>
+
+int main() {
+  using namespace glassine;
+  const nn::SequentialCell net{std::make_shared<nn::Flatten>(), std::make_shared<nn::Dense>(784, 10)};
+  const Tensor images = ones({2, 1, 28, 28});
+  const auto train_step = [&] { net(images); };
+  PIECES
+}
 """
 
 
@@ -77,7 +103,11 @@ def test_the_commands_folder_can_be_moved():
 
 def configure_consumer(components):
     shutil.copytree(Path(__file__).parent / "consumer", "source", dirs_exist_ok=True)
-    for file in ("examples/fashion_mnist.cpp", "tests/cpp/recorder/markers.c", "tests/cpp/runtime/profiled_model.cpp"):
+    for file in (
+        "examples/fashion_mnist.cpp",
+        "tests/cpp/recorder/markers.c",
+        "tests/cpp/runtime/profiled_model.cpp",
+    ):
         shutil.copy(ROOT / file, "source")
     options = [f"-DCMAKE_PREFIX_PATH={Path('moved prefix').resolve()}", f"-DCOMPONENTS={components}"]
     return subprocess.run(
@@ -96,6 +126,26 @@ def test_another_project_trains_and_profiles_with_the_cmake_package():
     assert float(re.findall(r"accuracy ([\d.]+)%", run(["built/fashion_mnist"]))[-1]) > 86
     run(["built/profiled_model"])
     assert list(Path("profiles").rglob("kernel_details.csv"))
+
+
+def blocks(page, languages):
+    return re.findall(rf"```(?:{languages})\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def test_the_manuals_cpp_runs():
+    install("prefix", "recorder", "profiler", "runtime")
+    page = ROOT / "docs/cpp.md"
+    Path("fit.cpp").write_text(*blocks(page, "cpp"))
+    pieces = [piece for other in ROOT.glob("docs/*.md") if other != page for piece in blocks(other, "c|cpp")]
+    body = "".join("{\n" + re.sub("#include.*", "", piece) + "}\n" for piece in pieces)
+    Path("pieces.cpp").write_text(AROUND_PIECES.replace("PIECES", body))
+    more = "add_executable(pieces pieces.cpp)\n"
+    more += "target_link_libraries(pieces glassine::glassine glassine::profiler)"
+    Path("CMakeLists.txt").write_text(blocks(page, "cmake")[0] + more)
+    run(["cmake", "-B", "built", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={Path('prefix').resolve()}"])
+    run(["cmake", "--build", "built"])
+    assert run(["built/fit"]) == "1\n"
+    assert "step" in run(["built/pieces"]) and Path("net.onnx").exists()
 
 
 def test_the_recorder_is_a_component_of_its_own():

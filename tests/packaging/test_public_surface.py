@@ -1,4 +1,4 @@
-"""What has been public stays so. A line of the kept list may change only in a way that old programs survive."""
+"""What has been public stays so. A line of the kept list may change only if old programs survive it."""
 
 import inspect
 import re
@@ -28,6 +28,8 @@ def test_every_public_name_has_a_docstring():
         path
         for path, value in runpy.run_path(str(SCRIPT))["public_objects"]()
         # A cell's own docstring says what it computes.
-        if (callable(value) or isinstance(value, property)) and not path.endswith(".construct") and not has_words(value)
+        if (callable(value) or isinstance(value, property))
+        and not path.endswith(".construct")
+        and not has_words(value)
     ]
     assert lacking == []

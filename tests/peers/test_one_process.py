@@ -10,7 +10,7 @@ import pytest
 USES = {
     "glassine": "glassine.jit(lambda x: glassine.mint.nn.functional.conv2d(x, x[:, :4], groups=2).sum())"
     "(glassine.ops.ones((64, 8, 32, 32)))",
-    "torch": "torch.nn.functional.conv2d(torch.ones(64, 8, 32, 32), torch.ones(64, 4, 32, 32), groups=2).sum()",
+    "torch": "torch.nn.functional.conv2d(x := torch.ones(64, 8, 32, 32), x[:, :4], groups=2).sum()",
     "jax": "jax.jit(lambda x: (x @ x.T).sum())(jax.numpy.ones((64, 4096)))",
 }
 

@@ -10,7 +10,6 @@ import torch
 
 import glassine as gs
 from glassine import mint, nn, ops
-from support import run_python
 
 DATA = Path("/usr/share/datasets/fashion-mnist")
 SIZES = (784, 128, 128, 10)

@@ -32,7 +32,11 @@ WRITERS = {
 
 
 def contents(skips_drafts):
-    return {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file() and not (skips_drafts and ".part" in path.name)}
+    return {
+        path: path.read_bytes()
+        for path in Path("out").rglob("*")
+        if path.is_file() and not (skips_drafts and ".part" in path.name)
+    }
 
 
 def write_within(command, most_bytes, is_killed):
@@ -40,7 +44,9 @@ def write_within(command, most_bytes, is_killed):
         resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
-    environment = os.environ | ({"LD_PRELOAD": str(BINARIES.parent / "lib/libglassine_test_kill.so")} if is_killed else {})
+    environment = os.environ | (
+        {"LD_PRELOAD": str(BINARIES.parent / "lib/libglassine_test_kill.so")} if is_killed else {}
+    )
     return subprocess.run(command, preexec_fn=limit, env=environment, capture_output=True, text=True)
 
 

@@ -1,4 +1,4 @@
-"""Past a limit, the refusal is clear and takes little memory; the same input is read once the limit is raised."""
+"""Past a limit, the refusal is clear and takes little memory. Once it is raised, the input is read."""
 
 import gzip
 import json
@@ -133,7 +133,9 @@ def test_an_image_file_that_unpacks_too_far():
 
 
 def write_step_times(ranks):
-    header = "Step,Type,Index,Computing,Communication(Not Overlapped),Overlapped,Communication,Free,Stage,Bubble\n"
+    header = (
+        "Step,Type,Index,Computing,Communication(Not Overlapped),Overlapped,Communication,Free,Stage,Bubble\n"
+    )
     rows = "".join(f"1,rank,{rank},5,2,1,3,1,8,0\n" for rank in range(ranks))
     Path("cluster_step_trace_time.csv").write_text(header + rows)
     return "cluster_step_trace_time.csv"
@@ -156,7 +158,9 @@ def test_too_many_axes():
         assert gs.load_checkpoint("deep.ckpt")["x"].shape == values.shape
     """
     run_python(code, GLASSINE_LIMITS="axes=24")
-    with pytest.raises(ValueError, match="has more axes than the limit of 16; raise it with GLASSINE_LIMITS=axes=24"):
+    with pytest.raises(
+        ValueError, match="has more axes than the limit of 16; raise it with GLASSINE_LIMITS=axes=24"
+    ):
         gs.load_checkpoint("deep.ckpt")
     with pytest.raises(ValueError, match="GLASSINE_LIMITS=axes=24"):
         ops.zeros((1,) * 16).unsqueeze(0)

@@ -7,7 +7,18 @@ from pathlib import Path
 import pytest
 
 import glassine as gs
-from command_support import analyze, figures, kernel, query, span, summary, table, training, warnings, write_trace
+from command_support import (
+    analyze,
+    figures,
+    kernel,
+    query,
+    span,
+    summary,
+    table,
+    training,
+    warnings,
+    write_trace,
+)
 from glassine import ops
 from support import run, run_python
 
@@ -18,7 +29,9 @@ def test_a_trace_at_xlas_cap_of_events_says_so():
     names = [{"ph": "M", "pid": 1, "name": "process_name", "args": {"name": "/host:CPU"}}]
     event = json.dumps({"ph": "X", "pid": 1, "tid": 1, "ts": 1, "dur": 0, "name": "a"})
     for count, expected in ((999_000, None), (1_000_000, 1)):
-        Path("a.trace.json").write_text(f'{{"traceEvents": {json.dumps(names)[:-1]}, {",".join([event] * count)}]}}')
+        Path("a.trace.json").write_text(
+            f'{{"traceEvents": {json.dumps(names)[:-1]}, {",".join([event] * count)}]}}'
+        )
         assert warnings(summary("a.trace.json")).get("event_limit") == expected
 
 

@@ -1,4 +1,4 @@
-"""The whole product in awkward places and company: paths, locales, homes, pipes, workers, threads, signals."""
+"""The product in awkward places and company: paths, locales, homes, pipes, workers, threads, signals."""
 
 import json
 import os
@@ -35,7 +35,8 @@ JOB = """
     assert len(gs.profiler.load(os.path.join(folder, "profile")).summary()["ranks"][0]["steps"]) == 3
     for format in ("ckpt", "safetensors"):
         gs.save_checkpoint(net, os.path.join(folder, "net"), format=format)
-        assert gs.load_param_into_net(net, gs.load_checkpoint(os.path.join(folder, "net." + format))) == ([], [])
+        loaded = gs.load_checkpoint(os.path.join(folder, "net." + format))
+        assert gs.load_param_into_net(net, loaded) == ([], [])
     gs.export(net, x, file_name=os.path.join(folder, "net"), file_format="ONNX")
     assert ops.allclose(nn.GraphCell(gs.load(os.path.join(folder, "net.onnx")))(x), net(x))
     with gs.debug.dump(os.path.join(folder, "dump"), saved_data="full"):
@@ -89,7 +90,10 @@ def test_a_home_that_cannot_be_written(usual, home):
     assert use_everything("run", HOME=home, XDG_CACHE_HOME=None, GLASSINE_CACHE_DIR=None) == usual
 
 
-@pytest.mark.parametrize("words", [["summary"], ["summary", "--json"], ["compare", "t.json"], ["query", "t.json", "SELECT * FROM spans"]])
+@pytest.mark.parametrize(
+    "words",
+    [["summary"], ["summary", "--json"], ["compare", "t.json"], ["query", "t.json", "SELECT * FROM spans"]],
+)
 def test_a_closed_pipe_ends_a_command_quietly_and_a_full_disk_is_told(words):
     command = [GLASSINE, *words] + ["t.json"] * (words[0] != "query")
     write_trace("t.json", training(range(9)))
@@ -107,7 +111,11 @@ def test_closed_standard_streams_never_reach_a_file():
     write_trace("t.json", training([1]))
     Path("t.json").write_text(Path("t.json").read_text()[:-2])  # It then warns while it writes.
     glassine("convert", "t.json", "-o", "open.json")
-    subprocess.run([GLASSINE, "convert", "t.json", "-o", "closed.json"], preexec_fn=lambda: os.closerange(0, 3), check=True)
+    subprocess.run(
+        [GLASSINE, "convert", "t.json", "-o", "closed.json"],
+        preexec_fn=lambda: os.closerange(0, 3),
+        check=True,
+    )
     assert Path("closed.json").read_bytes() == Path("open.json").read_bytes()
 
 
@@ -207,11 +215,17 @@ def test_ctrl_c_spares_updates_other_threads_and_a_programs_own_handler():
 
 
 def test_work_goes_on_when_the_system_refuses_threads():
-    limit = "import os, resource\nif os.geteuid() == 0: os.setuid(54321)\nresource.setrlimit(resource.RLIMIT_NPROC, (1, 1))\n"
-    code = "x = ops.ones((512, 512))\n" "print((x @ x).min(), gs.runtime.get_num_threads())"
-    done = subprocess.run(
-        python_command("import numpy; gs.runtime.set_num_threads(8); str(ops.ones(()))\n" + limit + code), capture_output=True, text=True
-    )
+    code = """
+        import os, resource
+        gs.runtime.set_num_threads(8)
+        str(ops.ones(()))  # Imports what another user could not read.
+        if os.geteuid() == 0:
+            os.setuid(54321)  # Root is above the limit.
+        resource.setrlimit(resource.RLIMIT_NPROC, (1, 1))
+        x = ops.ones((512, 512))
+        print((x @ x).min(), gs.runtime.get_num_threads())
+    """
+    done = subprocess.run(python_command(code), capture_output=True, text=True)
     assert done.stdout == "512.0 1\n", done.stderr
     assert "going on with 1 of 8 threads" in done.stderr
 

@@ -29,7 +29,8 @@ std::filesystem::path own_path() {
 
 // In a self-contained wheel, the environment's Python lies beside the launcher that named this program.
 std::filesystem::path as_installed(const std::filesystem::path& command) {
-  const bool is_launched = command.parent_path().filename() == "_bin" && contains(program_invocation_name, "/");
+  const bool is_launched =
+      command.parent_path().filename() == "_bin" && contains(program_invocation_name, "/");
   return is_launched ? std::filesystem::weakly_canonical(program_invocation_name) : command;
 }
 

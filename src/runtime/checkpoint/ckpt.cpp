@@ -166,7 +166,8 @@ class CkptReader {
 
   void add(const Record& record) {
     // Parsing stops at too many axes, which this tells of.
-    if (std::ssize(record.dims) > limit(Limit::axes)) source_.bytes_for(record.name, record.dims, DType::uint8, 0);
+    if (std::ssize(record.dims) > limit(Limit::axes))
+      source_.bytes_for(record.name, record.dims, DType::uint8, 0);
     if (record.name.empty() || (record.type.empty() && !record.is_map))
       reject_after("is followed by a record that holds no tensor");
     const bool continues = record.name == last_.name && (!unfilled_.empty() || is_skipped_);

@@ -34,7 +34,8 @@ uint64_t Source::bytes_for(std::string_view tensor, const Shape& shape, DType dt
   for (const int64_t length : shape)
     extent *= length < 0 ? 0x1p60 : static_cast<double>(std::max<int64_t>(length, 1));
   if (std::ssize(shape) > limit(Limit::axes))
-    reject(fmt::format("tensor '{}' has more axes than {}", shorten(tensor, kLongestName), describe_limit(Limit::axes)));
+    reject(fmt::format("tensor '{}' has more axes than {}", shorten(tensor, kLongestName),
+                       describe_limit(Limit::axes)));
   if (extent > 0x1p56) reject(tensor, "has an impossible shape");
   const auto bytes = static_cast<uint64_t>(product(shape) * item_size(dtype));
   if (bytes > room) {

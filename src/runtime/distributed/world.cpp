@@ -95,7 +95,8 @@ void join_ranks(World& job) {
   };
   if (job.mpi->has_ended()) {
     fail(ErrorKind::state,
-         "communication.init: another library has finalised MPI, which cannot start twice; call init() before that");
+         "communication.init: another library has finalised MPI, which cannot start twice; call init() "
+         "before that");
   }
   job.watchdog.emplace(static_cast<int>(recorder::launch_from_environment().rank.value_or(0)), [&job] {
     const std::unique_lock guard(job.line, std::try_to_lock);

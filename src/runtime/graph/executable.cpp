@@ -22,8 +22,8 @@ bool writes_inputs(const Program& program) {
   const auto is_input_written = [&](const Access& access) {
     return access.is_written && program.buffers[access.place.buffer].kind == Buffer::Kind::input;
   };
-  return std::ranges::any_of(program.steps,
-                             [&](const Step& step) { return std::ranges::any_of(step.operands, is_input_written); });
+  return std::ranges::any_of(
+      program.steps, [&](const Step& step) { return std::ranges::any_of(step.operands, is_input_written); });
 }
 
 Layout evaluate(const SymbolicLayout& layout, std::span<const int64_t> symbols) {
@@ -142,7 +142,8 @@ Executable::Executable(const Program& program, std::span<const int64_t> symbols,
     work += work_of(site);
   }
   takes_long_ = work > kLongWork || communicates_;
-  is_interruptible_ = work > kWorthInterrupting && !communicates_ && marks_.empty() && !writes_inputs(program);
+  is_interruptible_ =
+      work > kWorthInterrupting && !communicates_ && marks_.empty() && !writes_inputs(program);
   missing.load();
   for (const size_t i : waiting) launches_[i].work = bind(program.steps[i], symbols, nullptr);
   if (communicates_) return;

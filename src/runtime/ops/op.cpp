@@ -56,8 +56,8 @@ Specs infer(const Call& call) {
   Specs results = call.op.infer(call);
   for (const Spec& result : results) {
     if (std::ssize(result.shape) > limit(Limit::axes)) {
-      fail(ErrorKind::value, fmt::format("{}: the result would have {} axes, more than {}",
-                                         call.op.name, result.shape.size(), describe_limit(Limit::axes)));
+      fail(ErrorKind::value, fmt::format("{}: the result would have {} axes, more than {}", call.op.name,
+                                         result.shape.size(), describe_limit(Limit::axes)));
     }
     // An empty result takes no memory, but its strides must still fit. The product throws if they do not.
     if (std::ranges::find(result.shape, 0, &Dim::bits) == result.shape.end()) continue;

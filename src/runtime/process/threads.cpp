@@ -41,7 +41,8 @@ std::atomic<int>& thread_count() {
 int lead_team() {
   int size = runtime::get_num_threads();
   if (size == team_size || is_in_parallel_region()) return size;
-  if (const int granted = size > team_size ? team_size + spare_threads(size - team_size) : size; granted < size) {
+  if (const int granted = size > team_size ? team_size + spare_threads(size - team_size) : size;
+      granted < size) {
     fmt::print(stderr,
                "glassine: warning: going on with {} of {} threads, since the system refuses more; raise the "
                "limit on processes (ulimit -u, pids.max), or set OMP_NUM_THREADS={}\n",

@@ -95,7 +95,8 @@ Value read_document(const std::string& path, Warnings& warnings) {
   std::error_code unknown;
   const bool is_large = std::filesystem::file_size(path, unknown) > most && !unknown;
   if (is_large || input.append_to(text, most + 1))
-    fail(ErrorKind::value, fmt::format("'{}' is a table larger than {}", path, describe_limit(Limit::document)));
+    fail(ErrorKind::value,
+         fmt::format("'{}' is a table larger than {}", path, describe_limit(Limit::document)));
   RepairedValue repaired = repair_value(text);
   if (std::ranges::count(repaired.defects, &kTooDeep, &Defect::kind) > 0)
     fail(ErrorKind::value, fmt::format("'{}' has more levels than {}", path, describe_limit(Limit::nesting)));

@@ -45,7 +45,8 @@ class EventsRepair {
       }
       const size_t next = outcome == Outcome::broken ? next_element(start) : kNoPosition;
       if (next == kNoPosition) return Ending::incomplete;
-      result_.defects.push_back({text_[start] == '{' && values_.was_too_deep() ? &kTooDeep : &kBadEvent, start});
+      result_.defects.push_back(
+          {text_[start] == '{' && values_.was_too_deep() ? &kTooDeep : &kBadEvent, start});
       at = next;
     }
     return Ending::open;

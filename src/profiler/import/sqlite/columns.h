@@ -17,7 +17,8 @@ inline std::string_view column_name(sqlite3_stmt* statement, int column) {
 // Valid until the statement's next step.
 inline std::string_view column_text(sqlite3_stmt* statement, int column) {
   const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement, column));
-  if (text == nullptr && sqlite3_errcode(sqlite3_db_handle(statement)) == SQLITE_NOMEM) throw std::bad_alloc();
+  if (text == nullptr && sqlite3_errcode(sqlite3_db_handle(statement)) == SQLITE_NOMEM)
+    throw std::bad_alloc();
   return {text, static_cast<size_t>(sqlite3_column_bytes(statement, column))};
 }
 

@@ -75,13 +75,12 @@ void Database::open(const std::string& path, bool is_immutable) {
   // ever. The rest is SQLite's advice for files from strangers.
   if (status == SQLITE_OK) {
     sqlite3_limit(handle_, SQLITE_LIMIT_LENGTH, static_cast<int>(limit(Limit::text)));
-    status = sqlite3_exec(
-        handle_,
-        "PRAGMA writable_schema = ON; PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON; "
-        "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0",
-        add_table, &tables_, nullptr);
+    status =
+        sqlite3_exec(handle_,
+                     "PRAGMA writable_schema = ON; PRAGMA trusted_schema = OFF; PRAGMA cell_size_check = ON; "
+                     "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0",
+                     add_table, &tables_, nullptr);
   }
-  if (status == SQLITE_NOMEM) throw std::bad_alloc();
   if (status != SQLITE_OK) {
     fail(ErrorKind::value,
          fmt::format(
@@ -126,7 +125,13 @@ bool Database::Rows::next() {
     database_.advance_(kRowsPerReport * kTypicalRowBytes);
   const int status = sqlite3_step(statement_.get());
   if (status == SQLITE_ROW) return true;
-  if (status == SQLITE_NOMEM) throw std::bad_alloc();
+  // A damaged length gives this too, and must cost no other file.
+  if (status == SQLITE_NOMEM) {
+    fail(ErrorKind::memory,
+         fmt::format("{}, {}: the file is damaged, or memory has run out; copy it again from "
+                     "its source, or use a machine with more",
+                     path_, position()));
+  }
   if (status == SQLITE_TOOBIG) {
     fail(ErrorKind::value,
          fmt::format("{}, {}: a value is longer than {}", path_, position(), describe_limit(Limit::text)));

@@ -148,8 +148,8 @@ bool CsvReader::next() {
     const RowEnd how = split_row(buffer_, end, separator_, cells_);
     if (end == buffer_.size() && has_more_) {
       if (static_cast<int64_t>(end - at_) > limit(Limit::text))
-        fail(ErrorKind::value,
-             fmt::format("{}, line {}: a quote is not closed, or the row is longer than {}", path_, next_line_, describe_limit(Limit::text)));
+        fail(ErrorKind::value, fmt::format("{}, line {}: a quote is not closed, or the row is longer than {}",
+                                           path_, next_line_, describe_limit(Limit::text)));
       buffer_.erase(0, std::exchange(at_, 0));
       has_more_ = input_.append_to(buffer_, std::max<size_t>(buffer_.size(), 1 << 20));
       continue;

@@ -66,7 +66,7 @@ if(GLASSINE_RUNTIME)
   string(REGEX MATCH "^[0-9]+" compiler_release ${CMAKE_CXX_COMPILER_VERSION})
   glassine_need(OpenMP_CXX_FOUND OpenMP libomp-${compiler_release}-dev)  # GCC brings its own.
   # Debian's oneDNN would stop the search with an error of its own for want of OpenCL.
-  find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl_config.h)
+  find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl_config.h HINTS ${dnnl_DIR}/../../../include)
   glassine_need(DNNL_INCLUDE_DIR oneDNN "libdnnl-dev ocl-icd-opencl-dev")
   if(DNNL_INCLUDE_DIR)
     file(STRINGS ${DNNL_INCLUDE_DIR}/oneapi/dnnl/dnnl_config.h uses_opencl REGEX "define DNNL_GPU_RUNTIME .*OCL")

@@ -49,6 +49,10 @@ int lead_team() {
                granted, size, granted);
     thread_count() = size = granted;
   }
+#if defined(KMP_VERSION_MAJOR)
+  // Clang's OpenMP would spin for 200 ms. It takes the bound from the thread that leads.
+  if (!std::getenv("KMP_BLOCKTIME") && !std::getenv("OMP_WAIT_POLICY")) kmp_set_blocktime(1);
+#endif
   return team_size = size;
 }
 

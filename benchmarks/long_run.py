@@ -17,7 +17,8 @@ from glassine import mint, nn, ops
 def usage() -> dict[str, float]:
     status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
     return {
-        "resident MiB": int(status["VmRSS"].split()[0]) / 1024,
+        # Without the pages of files, which the system takes back as it likes.
+        "private MiB": sum(int(status[key].split()[0]) for key in ("RssAnon", "VmSwap")) / 1024,
         "pool MiB": gs.runtime.memory_reserved() / 2**20,
         "mappings": len(Path("/proc/self/maps").read_text().splitlines()),
         "descriptors": len(os.listdir("/proc/self/fd")),

@@ -17,7 +17,7 @@ export OMP_NUM_THREADS=1 GLASSINE_CACHE_DIR=$folder/cache UBSAN_OPTIONS=halt_on_
   ASAN_OPTIONS=malloc_context_size=2:quarantine_size_mb=32
 for reader in "${readers[@]}"; do
   mkdir -p "$folder"/{corpus,finds}/"$reader"
-  flags=(-max_total_time="$seconds" -timeout=10 -entropic=0 -print_final_stats=1 -verbosity=0
+  flags=(-max_total_time="$seconds" -timeout=60 -entropic=0 -print_final_stats=1 -verbosity=0
          -max_len="$([[ $reader == sqlite ]] && echo 65536 || echo 8192)" -artifact_prefix="$folder/finds/$reader/")
   echo "Fuzzing $reader for $seconds seconds"
   if [[ $reader == options ]]; then

@@ -66,6 +66,9 @@ void assign(Values& values, std::string_view assignments, std::string_view origi
   }
 }
 
+// It overrides the variable, which would then be no remedy.
+constinit std::string_view flag_in_use;
+
 Values& current() {
   static Values values = [] {
     Values first{};
@@ -82,14 +85,16 @@ int64_t limit(Limit which) { return current()[static_cast<size_t>(which)]; }
 
 void set_limits(std::string_view assignments, std::string_view origin) {
   assign(current(), assignments, origin);
+  if (!assignments.empty()) flag_in_use = origin;
 }
 
 std::string describe_limit(Limit which) {
   const Rule& rule = kRules[static_cast<size_t>(which)];
   const int64_t value = limit(which);
   if (value == rule.most) return fmt::format("the limit of {}, which is the highest", rule.text_of(value));
-  return fmt::format("the limit of {}; raise it with {}={}={}", rule.text_of(value), kVariable, rule.name,
-                     rule.text_of(std::min(4 * value, rule.most)));
+  return fmt::format("the limit of {}; raise it with {}{}{}={}", rule.text_of(value),
+                     flag_in_use.empty() ? kVariable : flag_in_use, flag_in_use.empty() ? '=' : ' ',
+                     rule.name, rule.text_of(std::min(4 * value, rule.most)));
 }
 
 void check_expansion(std::string_view path, uint64_t packed_bytes, uint64_t unpacked_bytes) {

@@ -19,7 +19,8 @@ enum class Limit : uint8_t {
 // The first call reads GLASSINE_LIMITS, and throws if that is not a list of assignments.
 int64_t limit(Limit which);
 
-// Applies "ranks=100000,text=256MB". Call it before other threads ask. `origin` is for the error.
+// Applies "ranks=100000,text=256MB". Call it before other threads ask. `origin` names the flag
+// in messages, and must last.
 void set_limits(std::string_view assignments, std::string_view origin);
 
 // "the limit of 200; raise it with GLASSINE_LIMITS=nesting=400", for an error.

@@ -7,8 +7,8 @@
 #include <cerrno>
 #include <optional>
 
+#include "base/atomic_file.h"
 #include "base/fail.h"
-#include "base/files.h"
 #include "base/permissions.h"
 
 namespace glassine {

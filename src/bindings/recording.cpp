@@ -3,7 +3,7 @@
 #include <nanobind/stl/pair.h>
 #include <unistd.h>
 
-#include "base/files.h"
+#include "base/atomic_file.h"
 #include "bindings/callbacks.h"
 #include "glassine/profiler.h"
 #include "glassine/recorder.h"

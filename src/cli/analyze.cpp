@@ -1,7 +1,7 @@
 #include <filesystem>
 
+#include "base/atomic_file.h"
 #include "base/fail.h"
-#include "base/files.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/reader.h"

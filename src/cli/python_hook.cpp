@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
+#include "base/atomic_file.h"
 #include "base/fail.h"
-#include "base/files.h"
 #include "base/output_folders.h"
 #include "base/text.h"
 #include "profiler/import/search.h"

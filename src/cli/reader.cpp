@@ -2,8 +2,8 @@
 
 #include <csignal>
 
+#include "base/atomic_file.h"
 #include "base/cpu_count.h"
-#include "base/files.h"
 #include "base/limits.h"
 #include "cli/console.h"
 

@@ -5,8 +5,8 @@
 #include <array>
 #include <span>
 
+#include "base/atomic_file.h"
 #include "base/fail.h"
-#include "base/files.h"
 #include "mutators.h"
 #include "readers.h"
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from command_support import GLASSINE, training, write_trace
-from support import BINARIES, python_command, run
+from support import BINARIES, ROOT, python_command, run
 
 pytestmark = pytest.mark.usefixtures("empty_folder")
 
@@ -69,3 +69,20 @@ def test_what_was_there_survives(writer, is_killed):
             assert done.returncode > 0 and re.search("cannot (write|save the graph) 'out", done.stderr)
         assert after.keys() == before.keys()
         assert [path for path in before if after[path] != before[path]] == []
+
+
+def test_a_file_that_cannot_be_replaced_stops_the_run_before_any_is():
+    write_trace("ranks/0.json", training(range(2)), 0)
+    run(WRITERS["tables"])
+    obstacle = next(Path("out").rglob("trace_view.json"))
+    obstacle.unlink()
+    (obstacle / "mine").mkdir(parents=True)
+    before = contents(False)
+    write_trace("ranks/0.json", training(range(3)), 0)
+    assert "Is a directory" in write_within(WRITERS["tables"], 1 << 30, False).stderr
+    assert contents(False) == before
+
+
+def test_a_scratch_copy_of_an_input_does_not_wait_for_the_other_files():
+    run([GLASSINE, "analyze", ROOT / "tests/data/tables_v1.db.gz", "-o", "out"])
+    assert "gemm" in next(Path("out").rglob("kernel_details.csv")).read_text()

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import random
 import resource
 import sqlite3
 import struct
@@ -40,7 +41,7 @@ def write_deep_event(levels):
 @pytest.mark.parametrize("levels", [300, 5_000_000])
 def test_an_event_nested_too_deeply_costs_only_itself(levels):
     done = capped("summary", write_deep_event(levels), "--json", status=0)
-    assert "GLASSINE_LIMITS=nesting=800" in done.stderr
+    assert "GLASSINE_LIMITS=nesting=1000" in done.stderr
     result = json.loads(done.stdout)
     assert (warnings(result), result["ranks"][0]["events"]) == ({"bad_event": 1}, 2)
 
@@ -74,7 +75,7 @@ def test_a_bad_limit_is_named(limits, wanted):
 
 def test_a_long_string():
     write_trace("long.json", [kernel("first", 0, 1), span("x" * (80 << 20), 2, 1), kernel("last", 4, 1)])
-    assert "GLASSINE_LIMITS=text=256MB" in capped("summary", "long.json", status=0).stderr
+    assert "GLASSINE_LIMITS=text=1GB" in capped("summary", "long.json", status=0).stderr
     assert summary("long.json", "--limits", "text=256MB")["ranks"][0]["events"] == 3
 
 
@@ -125,9 +126,18 @@ def test_a_file_that_compresses_very_well_is_read_once_that_is_allowed():
     assert summary("blank.json.gz", "--limits", "expansion=2000")["ranks"][0]["events"] == 150
 
 
+def test_only_the_whole_files_ratio_counts():
+    blank = json.dumps(kernel("k", 1, 1)).encode() + b" " * (1 << 20) + b","
+    noise = json.dumps(span(random.Random(0).randbytes(1 << 20).hex(), 2, 1)).encode()
+    Path("t.json.gz").write_bytes(
+        gzip.compress(b"[") + gzip.compress(blank) * 150 + gzip.compress(noise + b"]")
+    )
+    assert summary("t.json.gz")["ranks"][0]["events"] == 151
+
+
 def test_an_image_file_that_unpacks_too_far():
     header = bytes([0, 0, 8, 1]) + struct.pack(">I", 2**32 - 1)
-    Path("images.gz").write_bytes(gzip.compress(header) + gzip.compress(bytes(1 << 24)) * 256)
+    Path("images.gz").write_bytes(gzip.compress(header) + gzip.compress(bytes(1 << 24)) * 12)
     with pytest.raises(ValueError, match="GLASSINE_LIMITS=expansion=2000"):
         gs.dataset.read_idx("images.gz")
 
@@ -144,7 +154,10 @@ def write_step_times(ranks):
 def test_too_many_ranks():
     error = capped("summary", write_step_times(200_000)).stderr
     assert "200,000 ranks, more than the limit of 65536; raise it with GLASSINE_LIMITS=ranks=" in error
-    assert "3 ranks" in glassine("summary", write_step_times(3), "--limits", "ranks=2", status=2).stderr
+    assert (
+        "3 ranks, more than the limit of 2; raise it with --limits ranks=8"
+        in glassine("summary", write_step_times(3), "--limits", "ranks=2", status=2).stderr
+    )
 
 
 def test_too_many_axes():

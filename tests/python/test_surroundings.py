@@ -173,10 +173,15 @@ def test_threads_train_save_export_and_analyse_at_once():
 def test_ctrl_c_ends_work_that_would_take_an_hour(work):
     code = f"""
         import functools, os, signal, threading
-        threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+        def keep_pressing():
+            while not stopped.wait(1):
+                os.kill(os.getpid(), signal.SIGINT)
+        stopped = threading.Event()
+        threading.Thread(target=keep_pressing).start()
         try:
             {work}
         except KeyboardInterrupt as error:
+            stopped.set()
             assert error.__context__ is None
             print((ops.ones((2048, 2048)) @ ops.ones((2048, 2048))).min())
     """
@@ -204,6 +209,9 @@ def test_ctrl_c_spares_updates_other_threads_and_a_programs_own_handler():
         update = gs.jit(lambda: total.add_(x @ x))
         update()
         assert interrupted(update) and total.min() == total.max() and float(total.min()) in (2048, 4096)
+        state = [x]
+        advance = gs.jit(lambda: state.append(state.pop() @ x / 2048))
+        assert interrupted(advance) and state[0].min() == 1
         with ThreadPoolExecutor() as pool:
             theirs = pool.submit(product)
             assert interrupted(product) and theirs.result() == 2048
@@ -226,7 +234,7 @@ def test_work_goes_on_when_the_system_refuses_threads():
         print((x @ x).min(), gs.runtime.get_num_threads())
     """
     done = subprocess.run(python_command(code), capture_output=True, text=True)
-    assert done.stdout == "512.0 1\n", done.stderr
+    assert done.stdout == "512.0 8\n", done.stderr
     assert "going on with 1 of 8 threads" in done.stderr
 
 

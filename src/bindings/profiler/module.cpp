@@ -6,8 +6,8 @@
 
 #include <chrono>
 
+#include "base/atomic_file.h"
 #include "base/cpu_count.h"
-#include "base/files.h"
 #include "base/text.h"
 #include "bindings/errors.h"
 #include "glassine/analysis.h"

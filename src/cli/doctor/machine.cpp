@@ -5,10 +5,10 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "base/atomic_file.h"
 #include "base/cache_folder.h"
 #include "base/cpu_count.h"
 #include "base/fail.h"
-#include "base/files.h"
 #include "base/instruction_sets.h"
 #include "base/numbers.h"
 #include "base/perf_events.h"

@@ -1,7 +1,7 @@
 #include <cstdlib>
 
+#include "base/atomic_file.h"
 #include "base/fail.h"
-#include "base/files.h"
 #include "base/text.h"
 #include "cli/doctor/checks.h"
 #include "cli/doctor/trial.h"

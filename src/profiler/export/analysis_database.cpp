@@ -1,4 +1,4 @@
-#include "base/files.h"
+#include "base/atomic_file.h"
 #include "profiler/analysis/step_table.h"
 #include "profiler/export/communication_json.h"
 #include "profiler/export/database.h"

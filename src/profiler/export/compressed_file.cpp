@@ -4,8 +4,8 @@
 
 #include <vector>
 
+#include "base/atomic_file.h"
 #include "base/fail.h"
-#include "base/files.h"
 
 namespace glassine::profiler {
 

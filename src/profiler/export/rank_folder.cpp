@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
+#include "base/atomic_file.h"
 #include "base/fail.h"
-#include "base/files.h"
 #include "base/output_folders.h"
 #include "base/text.h"
 #include "profiler/export/chrome_trace.h"
@@ -55,8 +55,6 @@ class RankFolder {
     if (!style_.is_in_place) claim();
     Replacement replacement;
     retire_old_tables(replacement);
-    if (!style_.is_in_place || !trace_.metadata.empty())
-      write_file_atomically(folder_ / "profiler_metadata.json", json_object(trace_.metadata));
     const Communication collectives = communication(trace_, steps_);
     if (types.text) write_text(collectives);
     if (types.database) {
@@ -65,6 +63,8 @@ class RankFolder {
       write_analysis_database(trace_, steps_, collectives, begin(analysis_database_));
     }
     write_info();
+    if (!style_.is_in_place || !trace_.metadata.empty())
+      write_file_atomically(folder_ / "profiler_metadata.json", json_object(trace_.metadata));
     replacement.commit();
     return std::move(gaps_);
   }

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <utility>
 
-#include "base/files.h"
+#include "base/atomic_file.h"
 #include "base/text.h"
 
 namespace glassine::profiler {

@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "base/atomic_file.h"
 #include "base/checksum.h"
-#include "base/files.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "profiler/analysis/kernels.h"

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <iconv.h>
 #include <isa-l/igzip_lib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
 #include <zstd_errors.h>
@@ -248,6 +249,7 @@ const char* utf16_encoding(std::string_view head) {
 }  // namespace
 
 Input::Input(const std::string& path) : path_(path), stream_(std::make_unique<FileStream>(path, state_)) {
+  if (struct stat status{}; ::stat(path.c_str(), &status) == 0) file_size_ = status.st_size;
   constexpr size_t kMagicBytes = 8;
   // A download is sometimes compressed a second time.
   for (int layer = 0; layer < 2; ++layer) {
@@ -270,7 +272,7 @@ Input::~Input() = default;
 
 size_t Input::read(char* target, size_t bytes) {
   const size_t count = stream_->read(target, bytes);
-  check_expansion(path_, state_.file_bytes, given_bytes_ += count);
+  check_expansion(path_, std::max(file_size_, state_.file_bytes), given_bytes_ += count);
   return count;
 }
 

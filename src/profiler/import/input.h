@@ -39,7 +39,7 @@ class Input {
 
  private:
   std::string path_;
-  uint64_t given_bytes_ = 0;
+  uint64_t given_bytes_ = 0, file_size_ = 0;
   State state_;
   std::unique_ptr<Stream> stream_;
 };

@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <set>
 
+#include "base/atomic_file.h"
 #include "base/fail.h"
-#include "base/files.h"
 #include "base/text.h"
 
 namespace glassine::profiler {

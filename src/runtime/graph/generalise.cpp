@@ -107,7 +107,6 @@ GeneralProgram::GeneralProgram(std::span<const RecordWords> samples, const Fores
       words_[first + rank + i] = strides[i].bits();
     }
   }
-  symbol_count_ = symbols.values()[0].size();
   Assumptions assumptions(symbols.values());
   program_ = compile_program(Record(words_), passes, dumps);
   guards_ = assumptions.guards();

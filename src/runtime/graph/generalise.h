@@ -30,7 +30,6 @@ class GeneralProgram {
                  Dumps* dumps);
 
   const Program& program() const { return program_; }
-  size_t symbol_count() const { return symbol_count_; }
   // The symbols' values, if the program serves a record of its structure.
   std::optional<std::vector<int64_t>> match(RecordWords words) const;
 
@@ -42,7 +41,6 @@ class GeneralProgram {
   std::vector<int64_t> words_;
   std::vector<int32_t> symbols_;                      // Per word: its symbol, or one of the two above.
   std::vector<std::pair<size_t, size_t>> row_major_;  // Where those inputs' sizes begin, and their ranks.
-  size_t symbol_count_ = 0;
   std::vector<Guard> guards_;
   Program program_;
 };

@@ -3,8 +3,8 @@
 #include <bit>
 #include <chrono>
 
+#include "base/atomic_file.h"
 #include "base/fail.h"
-#include "base/files.h"
 #include "runtime/graph/compile_reason.h"
 #include "runtime/passes/listing.h"
 #include "runtime/process/counters.h"

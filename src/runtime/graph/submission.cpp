@@ -104,7 +104,9 @@ void Submission::run(const SharedRunnable& runnable, std::span<std::byte* const>
   const Executable& executable = runnable->executable;
   if (!job_) {
     const LongCall long_call(executable.takes_long());
-    const InterruptionWatch watch(executable.is_interruptible());
+    // A compiled function's body may have put its results in the place of older tensors already.
+    const bool is_function = role_ == memory::Role::graph_result && !maker_.empty();
+    const InterruptionWatch watch(executable.is_interruptible(), is_function);
     return run_naming_lines(executable, addresses, details.op_starts, details.lines);
   }
 

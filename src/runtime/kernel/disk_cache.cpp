@@ -8,9 +8,9 @@
 #include <atomic>
 #include <cstdio>
 
+#include "base/atomic_file.h"
 #include "base/cache_folder.h"
 #include "base/fail.h"
-#include "base/files.h"
 #include "base/text.h"
 #include "base/trusted_files.h"
 

@@ -6,8 +6,8 @@
 
 #include <array>
 
+#include "base/atomic_file.h"
 #include "base/fail.h"
-#include "base/files.h"
 
 #include "base/text.h"
 #include "recorder/launcher.h"

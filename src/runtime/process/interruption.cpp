@@ -9,8 +9,9 @@ struct sigaction interpreters_action;
 
 void note_interruption(int number) {
   // Another thread may have forked meanwhile, and its child keeps this handler.
-  detail::Watch waiting = detail::Watch::waiting;
-  detail::watch.compare_exchange_strong(waiting, detail::Watch::interrupted);
+  using enum detail::Watch;
+  if (detail::Watch seen = detail::watch; seen != none)
+    detail::watch.compare_exchange_strong(seen, seen == patient ? waiting : interrupted);
   interpreters_action.sa_handler(number);
 }
 
@@ -20,7 +21,7 @@ constinit thread_local bool stops_at_ctrl_c = false;
 constinit std::atomic<detail::Watch> detail::watch{Watch::none};
 constinit thread_local bool detail::is_watched = false;
 
-bool InterruptionWatch::begin() {
+bool InterruptionWatch::begin(bool is_patient) {
   struct sigaction action{};
   if (!stops_at_ctrl_c || detail::watch != detail::Watch::none || ::sigaction(SIGINT, nullptr, &action) != 0)
     return false;
@@ -28,7 +29,7 @@ bool InterruptionWatch::begin() {
     return false;
   interpreters_action = action;
   detail::is_watched = true;
-  detail::watch = detail::Watch::waiting;
+  detail::watch = is_patient ? detail::Watch::patient : detail::Watch::waiting;
   action.sa_handler = note_interruption;
   ::sigaction(SIGINT, &action, nullptr);
   return true;

@@ -17,7 +17,7 @@ class Interrupted : public Error {
 extern constinit thread_local bool stops_at_ctrl_c;
 
 namespace detail {
-enum class Watch : uint8_t { none, waiting, interrupted };
+enum class Watch : uint8_t { none, patient, waiting, interrupted };
 extern constinit std::atomic<Watch> watch;
 extern constinit thread_local bool is_watched;
 }  // namespace detail
@@ -30,7 +30,8 @@ inline bool is_interrupted() {
 // Notes SIGINT for this thread's work in a scope. The interpreter's own handler still runs.
 class InterruptionWatch {
  public:
-  explicit InterruptionWatch(bool is_wanted) : is_on_(is_wanted && begin()) {}
+  // A patient one waits for a second signal.
+  InterruptionWatch(bool is_wanted, bool is_patient) : is_on_(is_wanted && begin(is_patient)) {}
   ~InterruptionWatch() {
     if (is_on_) end();
   }
@@ -38,7 +39,7 @@ class InterruptionWatch {
   InterruptionWatch& operator=(const InterruptionWatch&) = delete;
 
  private:
-  static bool begin();
+  static bool begin(bool is_patient);
   static void end();
 
   bool is_on_;

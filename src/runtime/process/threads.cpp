@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
+#include <memory>
+#include <mutex>
 #include <utility>
 
 #include "base/cpu_count.h"
@@ -22,7 +24,11 @@ namespace {
 constexpr int kMaxThreads = 1024;
 
 constinit thread_local bool is_serial = false;
-constinit thread_local int team_size = 1;  // Of the team that this thread leads.
+struct Team {
+  int wanted = 1, size = 1;
+};
+constinit thread_local Team team;  // That this thread leads.
+constinit std::mutex recruiting;
 constinit std::atomic<bool> is_count_chosen{false};
 
 int initial_thread_count() {
@@ -37,34 +43,40 @@ std::atomic<int>& thread_count() {
   return count;
 }
 
-// OpenMP would end the process if it could not start a thread.
+// Returns the size of this thread's team. OpenMP would end the process if it could not start a thread.
 int lead_team() {
-  int size = runtime::get_num_threads();
-  if (size == team_size || is_in_parallel_region()) return size;
-  if (const int granted = size > team_size ? team_size + spare_threads(size - team_size) : size;
-      granted < size) {
+  const int wanted = runtime::get_num_threads();
+  if (wanted == team.wanted) return team.size;
+  if (is_in_parallel_region()) return wanted;
+  // Until the team stands, so that no two leaders count on the same spare threads.
+  const std::lock_guard guard(recruiting);
+  const int size = wanted > team.size ? team.size + spare_threads(wanted - team.size) : wanted;
+  if (static bool has_told = false; size < wanted && !std::exchange(has_told, true)) {
     fmt::print(stderr,
                "glassine: warning: going on with {} of {} threads, since the system refuses more; raise the "
                "limit on processes (ulimit -u, pids.max), or set OMP_NUM_THREADS={}\n",
-               granted, size, granted);
-    thread_count() = size = granted;
+               size, wanted, size);
   }
 #if defined(KMP_VERSION_MAJOR)
   // Clang's OpenMP would spin for 200 ms. It takes the bound from the thread that leads.
   if (!std::getenv("KMP_BLOCKTIME") && !std::getenv("OMP_WAIT_POLICY")) kmp_set_blocktime(1);
 #endif
-  return team_size = size;
+  std::atomic<int> arrived{0};
+#pragma omp parallel num_threads(size)
+  ++arrived;  // An empty region would be optimised away.
+  team = {wanted, size};
+  return size;
 }
 
 void dismiss_team() {
   omp_pause_resource_all(omp_pause_soft);
-  team_size = 1;
+  team = {};
 }
 
 [[gnu::constructor]] void prepare_openmp() {
   forget_spin_bound();
   // A forked child inherits OpenMP's idea of a team but not its threads, and would wait for them for ever.
-  pthread_atfork(dismiss_team, nullptr, nullptr);
+  pthread_atfork(dismiss_team, nullptr, [] { std::construct_at(&recruiting); });
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 // An IDX file is two zero bytes, a type code, a rank, big-endian 32-bit sizes, and big-endian values.
+#include <sys/stat.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -19,6 +20,7 @@ class Reader {
   explicit Reader(const std::filesystem::path& path)
       : path_(path.string()), file_(gzopen(path.c_str(), "rbe"), gzclose) {
     if (!file_) fail_system(fmt::format("read_idx: cannot open '{}'", path_), errno);
+    if (struct stat status{}; ::stat(path.c_str(), &status) == 0) file_size_ = status.st_size;
   }
 
   // The result grows as data arrives, so a header that lies costs no memory.
@@ -29,7 +31,7 @@ class Reader {
       bytes.resize(bytes.size() + piece);
       if (read_some(bytes.data() + bytes.size() - piece, piece) != piece)
         reject(fmt::format("it ends within its {}", what));
-      check_expansion(path_, gzoffset(file_.get()), bytes.size());
+      check_expansion(path_, std::max<int64_t>(file_size_, gzoffset(file_.get())), bytes.size());
     }
     return bytes;
   }
@@ -57,6 +59,7 @@ class Reader {
   }
 
   std::string path_;
+  int64_t file_size_ = 0;
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
 };
 

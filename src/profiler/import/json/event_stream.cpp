@@ -15,10 +15,10 @@ namespace {
 constexpr WarningKind kUnclosedArray{
     "unclosed_array", Severity::loss,
     "A trace lacks its closing bracket. Its events are whole, but its writer may have stopped early."};
-constexpr WarningKind kOversized{
-    "oversized_event", Severity::loss,
-    "No event ends within the limit, so the rest of a file was left out. It is probably damaged; if not, "
-    "raise the limit of 64MB with GLASSINE_LIMITS=text=256MB."};
+constexpr WarningKind kOversized{"oversized_event", Severity::loss,
+                                 "No event ends within the limit, so the rest of a file was left out; it is "
+                                 "probably damaged. The limit is "
+                                 "64MB unless raised, up to --limits text=1GB or GLASSINE_LIMITS=text=1GB."};
 constexpr WarningKind kTrailingData{
     "trailing_data", Severity::loss,
     "What follows the end of a trace was left out; keep one trace in a file."};

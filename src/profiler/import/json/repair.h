@@ -14,9 +14,10 @@ namespace glassine::profiler::json {
 inline constexpr WarningKind kBadEvent{
     "bad_event", Severity::loss, "Events that could not be understood were left out; the others are kept."};
 
-inline constexpr WarningKind kTooDeep{"bad_event", Severity::loss,
-                                      "Values that are nested too deeply were left out; raise the limit of "
-                                      "200 with GLASSINE_LIMITS=nesting=800."};
+inline constexpr WarningKind kTooDeep{
+    "bad_event", Severity::loss,
+    "Values nested past the limit were left out. It is 200 levels unless raised, up to --limits "
+    "nesting=1000 or GLASSINE_LIMITS=nesting=1000."};
 
 struct Defect {
   const WarningKind* kind;

@@ -5,8 +5,8 @@
 #include <cctype>
 #include <filesystem>
 
+#include "base/atomic_file.h"
 #include "base/fail.h"
-#include "base/files.h"
 #include "base/limits.h"
 #include "profiler/import/input.h"
 #include "profiler/import/json/repair.h"
@@ -32,7 +32,7 @@ void copy_content(Input& input, const std::string& target) {
     has_more = input.append_to(piece, size_t{1} << 20);
     file.write(piece);
   }
-  file.commit();
+  file.commit_at_once();
 }
 
 }  // namespace

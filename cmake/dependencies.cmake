@@ -62,9 +62,9 @@ if(GLASSINE_RUNTIME)
   glassine_need(LLVM_CONFIG LLVM llvm-19-dev)
   find_package(ZLIB QUIET)
   glassine_need(ZLIB_FOUND zlib zlib1g-dev)
-  find_package(OpenMP QUIET COMPONENTS CXX)
+  find_file(OPENMP_HEADER omp.h PATHS ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES} NO_DEFAULT_PATH)
   string(REGEX MATCH "^[0-9]+" compiler_release ${CMAKE_CXX_COMPILER_VERSION})
-  glassine_need(OpenMP_CXX_FOUND OpenMP libomp-${compiler_release}-dev)  # GCC brings its own.
+  glassine_need(OPENMP_HEADER "OpenMP's header" libomp-${compiler_release}-dev)  # GCC brings its own.
   # Debian's oneDNN would stop the search with an error of its own for want of OpenCL.
   find_path(DNNL_INCLUDE_DIR oneapi/dnnl/dnnl_config.h HINTS ${dnnl_DIR}/../../../include)
   glassine_need(DNNL_INCLUDE_DIR oneDNN "libdnnl-dev ocl-icd-opencl-dev")

@@ -15,10 +15,12 @@ target_link_libraries(glassine_spin_bound PRIVATE glassine_runtime_headers glass
 target_link_libraries(glassine_runtime_headers INTERFACE glassine_base_headers glassine_recorder_headers)
 target_link_libraries(glassine_runtime
   PUBLIC $<BUILD_INTERFACE:glassine_base> glassine_recorder
-  PRIVATE glassine_llvm DNNL::dnnl OpenMP::OpenMP_CXX ZLIB::ZLIB PkgConfig::xxhash simdjson::simdjson)
+  PRIVATE glassine_llvm DNNL::dnnl glassine_openmp ZLIB::ZLIB PkgConfig::xxhash simdjson::simdjson)
 target_include_directories(glassine_runtime SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
-# Linked after libgomp, and so initialised before it.
-set_property(TARGET OpenMP::OpenMP_CXX APPEND PROPERTY INTERFACE_LINK_LIBRARIES glassine_spin_bound)
+# GNU's OpenMP under any compiler, as oneDNN's. The bound is linked after it, and so initialised before it.
+add_library(glassine_openmp INTERFACE IMPORTED)
+target_link_libraries(glassine_openmp INTERFACE gomp glassine_spin_bound)
+target_compile_options(glassine_openmp INTERFACE $<IF:$<CXX_COMPILER_ID:GNU>,-fopenmp,-fopenmp-simd>)
 
 # LLVM's symbols stay hidden, so that it can share a process with the copies in JAX, Triton or Numba.
 target_link_options(glassine_runtime PRIVATE LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:--as-needed

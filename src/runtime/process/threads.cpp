@@ -18,6 +18,10 @@
 #include "runtime/process/spare_threads.h"
 #include "runtime/process/spin_bound.h"
 
+// What GCC makes of `omp parallel`. Clang would make calls of its own OpenMP, whose threads would then
+// compete with oneDNN's, and which stalls when other processes share the cores.
+extern "C" void GOMP_parallel(void (*run)(void*), void* data, unsigned threads, unsigned flags);
+
 namespace glassine {
 namespace {
 
@@ -43,6 +47,11 @@ std::atomic<int>& thread_count() {
   return count;
 }
 
+template <class Body>
+void on_team(int size, Body body) {
+  GOMP_parallel([](void* erased) noexcept { (*static_cast<Body*>(erased))(); }, &body, size, 0);
+}
+
 // Returns the size of this thread's team. OpenMP would end the process if it could not start a thread.
 int lead_team() {
   const int wanted = runtime::get_num_threads();
@@ -57,13 +66,7 @@ int lead_team() {
                "limit on processes (ulimit -u, pids.max), or set OMP_NUM_THREADS={}\n",
                size, wanted, size);
   }
-#if defined(KMP_VERSION_MAJOR)
-  // Clang's OpenMP would spin for 200 ms. It takes the bound from the thread that leads.
-  if (!std::getenv("KMP_BLOCKTIME") && !std::getenv("OMP_WAIT_POLICY")) kmp_set_blocktime(1);
-#endif
-  std::atomic<int> arrived{0};
-#pragma omp parallel num_threads(size)
-  ++arrived;  // An empty region would be optimised away.
+  on_team(size, [] {});
   team = {wanted, size};
   return size;
 }
@@ -102,13 +105,14 @@ void detail::run_parallel(int chunks, void (*run)(const void*, int), const void*
   static const recorder::SiteId site = recorder::host_site("worker", "part of a kernel");
   const bool shares_watch = watch.load(std::memory_order_relaxed) != Watch::none && is_watched;
   // Always the whole team: libgomp ends and restarts threads whenever the team's size changes.
-#pragma omp parallel num_threads(lead_team())
-  for (int chunk = omp_get_thread_num(); chunk < chunks; chunk += omp_get_num_threads()) {
-    const recorder::Span span(site, recorder::Feature::internals);
-    const bool was_watched = shares_watch && std::exchange(is_watched, true);
-    run(body, chunk);
-    if (shares_watch) is_watched = was_watched;
-  }
+  on_team(lead_team(), [&] {
+    for (int chunk = omp_get_thread_num(); chunk < chunks; chunk += omp_get_num_threads()) {
+      const recorder::Span span(site, recorder::Feature::internals);
+      const bool was_watched = shares_watch && std::exchange(is_watched, true);
+      run(body, chunk);
+      if (shares_watch) is_watched = was_watched;
+    }
+  });
 }
 
 SerialWork::SerialWork() : was_serial_(std::exchange(is_serial, true)) {}

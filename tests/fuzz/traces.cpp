@@ -50,8 +50,7 @@ void read_trace(const std::filesystem::path& file) {
 void seal_capture(std::string& bytes) {
   namespace format = recorder::format;
   for (size_t at = sizeof(format::FileHeader); at + sizeof(format::ChunkHeader) <= bytes.size();) {
-    format::ChunkHeader chunk{};
-    std::memcpy(&chunk, &bytes[at], sizeof chunk);
+    auto chunk = format::FieldReader(std::string_view(bytes).substr(at)).number<format::ChunkHeader>();
     chunk.payload_checksum = checksum(std::string_view(bytes).substr(at + sizeof chunk, chunk.size));
     chunk.header_checksum = format::checksum_of(chunk);
     std::memcpy(&bytes[at], &chunk, sizeof chunk);

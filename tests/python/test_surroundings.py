@@ -85,7 +85,7 @@ def test_locales(usual, locale):
     assert use_everything("run", prelude, **environment) == usual
 
 
-@pytest.mark.parametrize("home", ["/proc/self", "/nowhere/../proc/none", None])
+@pytest.mark.parametrize("home", ["/proc/self", "/proc/none", None])
 def test_a_home_that_cannot_be_written(usual, home):
     assert use_everything("run", HOME=home, XDG_CACHE_HOME=None, GLASSINE_CACHE_DIR=None) == usual
 

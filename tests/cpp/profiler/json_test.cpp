@@ -244,7 +244,8 @@ TEST_F(Json, DamageCostsOnlyItsNeighboursAndTheSameAtAnyChunkSize) {
     std::string text = source.text(seed % 4, &ends);
     constexpr std::string_view kBytes("\"\\{}[],: x\0\xff", 12);
     const size_t place = ends[2] + random() % (ends[36] - ends[2]);
-    text.replace(place, random() % 3, random() % 3, kBytes[random() % kBytes.size()]);
+    const size_t removed = random() % 3, added = random() % 3;
+    text.replace(place, removed, added, kBytes[random() % kBytes.size()]);
     SCOPED_TRACE(fmt::format("seed {}: {}", seed, text.substr(place - 100, 200)));
     const std::string path = overwrite(text);
     std::set<std::string> results;

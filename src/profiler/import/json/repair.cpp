@@ -52,15 +52,29 @@ class EventsRepair {
     return Ending::open;
   }
 
+  // What follows a value there: its punctuation or, where that is damaged, the event's next key.
+  bool is_within_event(size_t at) const {
+    constexpr size_t kMostDamagedBytes = 16;
+    if (at < text_.size() && contains(",}]", text_.substr(at, 1))) return true;
+    const size_t quote = text_.substr(at, kMostDamagedBytes).find('"');
+    bool is_cut = false;
+    return quote != kNoPosition && !contains(text_.substr(at, quote), "{") &&
+           is_event_key(key_at(text_, at + quote, is_cut));
+  }
+
+  bool begins_another_trace(size_t at) const {
+    const size_t first = after_space(text_, at + 1);
+    return text_[at] == '[' && (first == text_.size() || text_[first] == '{' || text_[first] == ']');
+  }
+
   // After damage, the bracket before `at` can be one inside an event. What follows tells.
   Outcome check_closing(size_t at) const {
     const RepairedMembers members = repair_members(text_.substr(at));
     if (members.ending == Ending::incomplete) return is_final_ ? Outcome::whole : Outcome::incomplete;
     const size_t behind = after_space(text_, at + members.consumed);
-    if (members.ending == Ending::closed)
-      return behind < text_.size() && contains(",}]", text_.substr(behind, 1)) ? Outcome::broken
-                                                                               : Outcome::whole;
-    if (members.ending == Ending::events || text_[after_space(text_, at)] == '[') return Outcome::whole;
+    if (members.ending == Ending::closed) return is_within_event(behind) ? Outcome::broken : Outcome::whole;
+    if (members.ending == Ending::events || begins_another_trace(after_space(text_, at)))
+      return Outcome::whole;
     return next_event(text_, at - 1) != kNoPosition ? Outcome::broken
            : is_final_                              ? Outcome::whole
                                                     : Outcome::incomplete;

@@ -7,9 +7,9 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
-#include <csignal>
 #include <utility>
 
+#include "base/blocked_signals.h"
 #include "base/fail.h"
 #include "base/permissions.h"
 
@@ -21,23 +21,6 @@ constexpr std::string_view kDraftEnding = ".part";
 
 std::atomic<const char*> open_draft = nullptr;
 constinit thread_local Replacement* replacement = nullptr;
-
-// Those that ask a process to end wait for the end of the scope.
-class SignalsHeld {
- public:
-  SignalsHeld() {
-    sigset_t held{};
-    ::sigemptyset(&held);
-    for (const int number : {SIGINT, SIGTERM, SIGHUP}) ::sigaddset(&held, number);
-    ::pthread_sigmask(SIG_BLOCK, &held, &before_);
-  }
-  ~SignalsHeld() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-  SignalsHeld(const SignalsHeld&) = delete;
-  SignalsHeld& operator=(const SignalsHeld&) = delete;
-
- private:
-  sigset_t before_{};
-};
 
 // Before the file exists, so that there is no moment at which a signal would leave it behind.
 int open_as_draft(const std::filesystem::path& draft) {
@@ -121,7 +104,7 @@ void Replacement::remove(const std::filesystem::path& path) { outermost_->unwant
 
 void Replacement::commit() {
   if (outermost_ != this) return;
-  const SignalsHeld held;
+  const BlockedSignals blocked;
   // A folder's own files tell whose it is, so they come before those below them, in the order of writing.
   drafts_.reverse();
   drafts_.sort([](const Draft& a, const Draft& b) {

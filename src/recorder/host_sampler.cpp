@@ -1,5 +1,7 @@
 #include "recorder/host_sampler.h"
 
+#include "base/blocked_signals.h"
+
 #include <pthread.h>
 #include <unistd.h>
 
@@ -27,22 +29,6 @@ nanoseconds thread_cpu_time() {
   ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
   return std::chrono::seconds(time.tv_sec) + nanoseconds(time.tv_nsec);
 }
-
-// A thread inherits its maker's mask, so it never has a moment in which it could take the job's signals.
-class BlockedSignals {
- public:
-  BlockedSignals() {
-    sigset_t all{};
-    sigfillset(&all);
-    ::pthread_sigmask(SIG_SETMASK, &all, &before_);
-  }
-  ~BlockedSignals() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-  BlockedSignals(const BlockedSignals&) = delete;
-  BlockedSignals& operator=(const BlockedSignals&) = delete;
-
- private:
-  sigset_t before_{};
-};
 
 }  // namespace
 
@@ -87,6 +73,7 @@ HostSampler::HostSampler(std::vector<HostKind> kinds, int pid, bool with_descend
     : state_(new State{HostMeter({std::move(kinds), pid, with_descendants}), std::move(on_sample)}) {
   // On this thread, so that all that the caller does next is counted.
   const HostSample first = state_->meter.measure(now_ns());
+  // A thread inherits its maker's mask, so it never has a moment in which it could take the job's signals.
   const BlockedSignals blocked;
   state_->thread = std::thread([state = state_.get(), first] { state->run(first); });
 }
